@@ -1,0 +1,1 @@
+"""Reproduce PyTorch's native crashes on real builds."""

@@ -1,0 +1,1 @@
+"""Pure logic: nothing here touches a process, a file, the clock or the terminal."""

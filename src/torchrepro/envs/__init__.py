@@ -1,0 +1,1 @@
+"""Interpreters, indexes, installs and the cache that holds them."""
