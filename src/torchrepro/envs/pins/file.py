@@ -1,0 +1,106 @@
+"""The file being read and the Python it is read for: text, markers, locations and refusals."""
+
+import os
+import platform
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from packaging.markers import Marker
+from packaging.utils import canonicalize_name
+
+from torchrepro.core.errors import InputError
+
+Table = dict[str, Any]
+
+_MAX_BYTES = 20_000_000
+_URL = re.compile(r"\S*(://|:\S+@)\S*")
+_EXTRA_TEST = re.compile(r"""\bextra\s*(?P<test>==|!=)\s*['"](?P<name>[^'"]*)['"]""")
+_MEMBER_TEST = re.compile(
+    r"""['"](?P<name>[^'"]*)['"]\s*(?P<test>in|not in)\s+(extras|dependency_groups)\b"""
+)
+
+
+class PinFile:
+    def __init__(self, path: Path, python: str, read: Callable[[Path], bytes]) -> None:
+        self.path = path
+        self.python = python
+        self._read = read
+        release = re.match(r"(\d+\.\d+)(\.\d+)?", python)
+        if not release:
+            raise self.error(f"cannot be read for Python {python!r}. Give a version, like 3.12.")
+        # Without a patch number, the newest patch is the one that gets installed.
+        self.full_python = release[1] + (release[2] or ".99")
+
+    def error(self, message: str) -> InputError:
+        # A token can sit in any part of a URL, so none of it is shown.
+        return InputError(f"{self.path}: {_URL.sub('<URL>', message)}")
+
+    def text(self) -> str:
+        try:
+            content = self._read(self.path)
+        except FileNotFoundError:
+            raise self.error("no such file. Check the path.") from None
+        except OSError as error:
+            raise self.error(f"cannot be read ({error.strerror}). Check the path.") from None
+        if len(content) > _MAX_BYTES:
+            raise self.error("over 20 MB, too large for a pin file. Check the path.")
+        try:
+            return content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise self.error(f"byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+
+    def sibling(self, relative: str) -> "PinFile":
+        """A file that this one includes."""
+        return PinFile(Path(os.path.normpath(self.path.parent / relative)), self.python, self._read)
+
+    def applies(self, marker: Marker | str | None, extras: Collection[str] = ()) -> bool:
+        """Whether a marker holds while these extras or groups are all turned on."""
+        if not marker:
+            return True
+
+        # packaging tests one extra at a time, but locks say `extra == 'a' and extra != 'b'`.
+        def decide(match: re.Match[str]) -> str:
+            active = canonicalize_name(match["name"]) in map(canonicalize_name, extras)
+            return f"os_name {'==' if active == (match['test'] in ('==', 'in')) else '!='} 'posix'"
+
+        decided = _MEMBER_TEST.sub(decide, _EXTRA_TEST.sub(decide, str(marker)))
+        return _holds(decided, self.full_python)
+
+    def location(self, place: str) -> str:
+        """A remote URL as it is; a path or file URL as an absolute path."""
+        if place.startswith("file:"):
+            place = unquote(urlsplit(place).path)
+        return place if "://" in place else os.path.abspath(self.path.parent / place)
+
+    def url(self, place: str, subdirectory: str | None = None) -> str:
+        """A path or URL in the form that follows `name @`."""
+        location = self.location(place)
+        url = location if "://" in location else Path(location).as_uri()
+        return f"{url}#subdirectory={subdirectory}" if subdirectory else url
+
+    def git_url(self, repository: str, revision: str | None, subdirectory: str | None) -> str:
+        repository = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", repository)  # the scp form
+        url = f"git+{self.url(repository.removeprefix('git+'))}"
+        return self.url(f"{url}@{revision}" if revision else url, subdirectory)
+
+
+@cache
+def _holds(marker: str, full_python: str) -> bool:
+    machine = platform.machine()
+    return Marker(marker).evaluate(
+        {
+            "implementation_name": "cpython",
+            "implementation_version": full_python,
+            "os_name": "posix",
+            "platform_machine": {"arm64": "aarch64", "AMD64": "x86_64"}.get(machine, machine),
+            "platform_python_implementation": "CPython",
+            "platform_system": "Linux",
+            "python_full_version": full_python,
+            "python_version": full_python.rpartition(".")[0],
+            "sys_platform": "linux",
+        }
+    )

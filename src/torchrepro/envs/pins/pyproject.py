@@ -1,0 +1,156 @@
+"""pyproject.toml: the standard tables, with uv's sources and indexes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from torchrepro.envs.pins import poetry_project
+from torchrepro.envs.pins.file import PinFile, Table
+from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
+
+_PYTORCH_INDEXES = "https://download.pytorch.org/"
+
+
+def parse(file: PinFile, document: Table) -> Listing:
+    poetry = document.get("tool", {}).get("poetry", {})
+    choices = dict.fromkeys([*_optional_parts(document), *poetry_project.choices(poetry)])
+    return choose(file, partial(_listing_with, file, document), choices, locked=False)
+
+
+def _listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listing:
+    tool = document.get("tool", {})
+    uv = tool.get("uv", {})
+    entries, active = _declared(file, document, choice)
+    entries += _limits(file, uv.get("constraint-dependencies", []))
+    for override in _limits(file, uv.get("override-dependencies", [])):
+        entries = [
+            replace(e, specifier=override.specifier, url=override.url)
+            if e.name == override.name
+            else e
+            for e in [*entries, override]
+        ]
+    listing = Listing(
+        [_with_source(file, uv, entry, active) for entry in entries],
+        requires_python=document.get("project", {}).get("requires-python"),
+    )
+    _add_indexes(file, uv, listing)
+    poetry_project.add(file, tool.get("poetry", {}), choice, listing)
+    return listing
+
+
+def _optional_parts(document: Table) -> dict[Choice, list[str | Table]]:
+    tables = {
+        "extra": document.get("project", {}).get("optional-dependencies", {}),
+        "group": document.get("dependency-groups", {}),
+    }
+    return {
+        Choice(kind, canonicalize_name(name)): lines
+        for kind, table in tables.items()
+        for name, lines in table.items()
+    }
+
+
+def _declared(
+    file: PinFile, document: Table, choice: Choice | None
+) -> tuple[list[Entry], set[Choice]]:
+    """The entries, and the extras and groups that they turn on by including each other."""
+    project = document.get("project", {})
+    parts = _optional_parts(document)
+    entries = []
+    active = set()
+
+    def include(part: Choice) -> None:
+        if part not in active:
+            active.add(part)
+            add(parts.get(part, []))
+
+    def add(lines: list[str | Table]) -> None:
+        if not isinstance(lines, list):
+            raise file.error('dependencies must be a list. Write them like ["torch==2.3.1"].')
+        for line in lines:
+            if isinstance(line, dict):
+                include(Choice("group", canonicalize_name(line["include-group"])))
+                continue
+            for entry in _entries(file, [line]):
+                if entry.name != canonicalize_name(project.get("name", "")):
+                    entries.append(entry)
+                    continue
+                for extra in entry.extras:
+                    include(Choice("extra", canonicalize_name(extra)))
+
+    add(project.get("dependencies", []))
+    add(document.get("tool", {}).get("uv", {}).get("dev-dependencies", []))
+    include(Choice("group", "dev"))
+    if choice:
+        include(choice)
+    return entries, active
+
+
+def _entries(file: PinFile, lines: list[str]) -> Iterator[Entry]:
+    for line in lines:
+        try:
+            requirement = Requirement(line)
+        except InvalidRequirement:
+            raise file.error(
+                f"{line!r} is not a requirement. Write it like torch==2.3.1."
+            ) from None
+        if file.applies(requirement.marker):
+            yield Entry.of(requirement)
+
+
+def _limits(file: PinFile, lines: list[str]) -> list[Entry]:
+    return [replace(entry, constraint=True) for entry in _entries(file, lines)]
+
+
+def _with_source(file: PinFile, uv: Table, entry: Entry, active: set[Choice]) -> Entry:
+    sources = {canonicalize_name(name): value for name, value in uv.get("sources", {}).items()}
+    declared = sources.get(canonicalize_name(entry.name), [])
+    for source in declared if isinstance(declared, list) else [declared]:
+        needs = {Choice(k, canonicalize_name(source[k])) for k in ("extra", "group") if k in source}
+        if needs <= active and file.applies(source.get("marker"), [part.name for part in active]):
+            return _from_source(file, uv, entry, source)
+    return entry
+
+
+def _from_source(file: PinFile, uv: Table, entry: Entry, source: Table) -> Entry:
+    subdirectory = source.get("subdirectory")
+    if "index" in source:
+        for index in uv.get("index", []):
+            if index.get("name") == source["index"]:
+                return replace(entry, index=file.location(index["url"]))
+        raise file.error(
+            f"{entry.name} uses the index {source['index']!r}, which is missing. "
+            "Add it under [[tool.uv.index]], or give uv.lock."
+        )
+    if "git" in source:
+        revision = source.get("rev") or source.get("tag") or source.get("branch")
+        return replace(entry, url=file.git_url(source["git"], revision, subdirectory))
+    if place := source.get("url") or source.get("path"):
+        return replace(entry, url=file.url(place, subdirectory))
+    # By its name alone, a stranger's package would be installed in the member's place.
+    raise file.error(
+        f"{entry.name} is a workspace member, which only the lock places. Give uv.lock."
+    )
+
+
+def _add_indexes(file: PinFile, uv: Table, listing: Listing) -> None:
+    default = uv.get("index-url")
+    listing.indexes += map(file.location, uv.get("extra-index-url", []))
+    listing.find_links += map(file.location, uv.get("find-links", []))
+    for index in uv.get("index", []):
+        if index.get("explicit"):
+            continue
+        if index.get("default"):
+            default = index["url"]
+        else:
+            places = listing.find_links if index.get("format") == "flat" else listing.indexes
+            places.append(file.location(index["url"]))
+    if default:
+        listing.indexes.append(file.location(default))
+        listing.default_index = listing.indexes[-1]
+    # uv takes a package from the first index that has it, and PyTorch's are sure to have torch.
+    pytorch = (url for url in listing.indexes if url.startswith(_PYTORCH_INDEXES))
+    listing.default_index = next(pytorch, listing.default_index)
