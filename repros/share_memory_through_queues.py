@@ -1,0 +1,51 @@
+# /// script
+# dependencies = ["torch"]
+#
+# [tool.torchrepro]
+# title = "Views of one tensor put on several queues crash or hang"
+# area = "multiprocessing"
+# reports = ["https://github.com/pytorch/pytorch/issues/95606"]
+# fixes = ["https://github.com/pytorch/pytorch/pull/96664"]
+# same-cause-as = "share_memory_split_views"
+# affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
+# race = true
+# timeout = 15
+# workaround = "Call share_memory_() on the parent tensor first, or clone the views."
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# phase = "run"
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# message = "sharing changed the data|storage that is not resizable|Bad file descriptor|unable to (mmap|resize)"
+# phase = "run"
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "hang"
+# phase = "run"
+# python = ["_feed"]
+# ///
+"""Each queue has a feeder thread, which moves what it sends into shared memory.
+
+Four views of one storage on four queues are four threads moving the same storage, and that was
+done without the GIL or a lock.
+"""
+
+import sys
+
+import torch
+import torch.multiprocessing as mp
+
+torch.set_num_threads(1)  # spinning OpenMP workers would take the cores that the race needs
+original = torch.arange(4 * 65536, dtype=torch.float32)
+queues = [mp.JoinableQueue() for _ in range(4)]
+for _ in range(100):
+    parent = original.clone()
+    if "--workaround" in sys.argv:
+        parent.share_memory_()
+    for queue, view in zip(queues, parent.split(65536)):
+        queue.put(view)
+    received = [queue.get() for queue in queues]
+    assert torch.equal(torch.cat(received), original), "sharing changed the data"

@@ -1,0 +1,5 @@
+import sys
+
+from torchrepro.cli import main
+
+sys.exit(main())

@@ -1,0 +1,122 @@
+"""A case is one target on one build with one backend."""
+
+import dataclasses
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torchrepro.catalogue import Target, display_path
+from torchrepro.core.model import Build, Result, SkipKind, Status
+from torchrepro.core.text import redact
+from torchrepro.envs.builds import is_torch
+from torchrepro.envs.environment import machine_may_have_gpu
+from torchrepro.envs.resolver import Cell
+from torchrepro.envs.spec import BuildSpec
+
+
+@dataclass(frozen=True)
+class Case:
+    target: Target
+    cell: Cell
+    backend: str | None = None
+    arguments: tuple[str, ...] = ()
+    workaround: bool = False
+    attempts: int | None = None  # None: as many as the evidence calls for
+    stop_early: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.target.id}[{self.backend}]" if self.backend else self.target.id
+
+    @property
+    def gpus(self) -> int:
+        header = self.target.header
+        return max(header.needs.gpus if header else 0, int(self.backend == "nccl"))
+
+    @property
+    def runs_alone(self) -> bool:
+        """A command line may use fixed ports and files, as torchrun does."""
+        header = self.target.header
+        return self.gpus > 0 or (header.alone if header else self.target.command is not None)
+
+    @property
+    def spec(self) -> BuildSpec | None:
+        """The cell's build plus what this target needs, which can never change torch."""
+        spec = self.cell.spec
+        if spec is None or spec.wheel is None or (self.gpus and not machine_may_have_gpu()):
+            return spec
+        own = () if self.target.in_catalogue else spec.project
+        extra = [r for r in (*own, *self.target.metadata.dependencies) if not is_torch(r)]
+        requirements = tuple(dict.fromkeys([*spec.requirements, *extra]))
+        return dataclasses.replace(spec, requirements=requirements)
+
+    def rerun(self, flags: Sequence[str] = ()) -> str:
+        spec = self.cell.spec
+        words = ["torchrepro", "run", *self.target.words]
+        words += (
+            spec.flags if spec else ["--torch", str(self.cell.torch), "--python", self.cell.python]
+        )
+        words += [word for r in (spec.requirements if spec else ()) for word in ("--with", r)]
+        words += ["--backend", self.backend] if self.backend else []
+        words += ["--workaround"] if self.workaround else []
+        words += [*flags, *(["--", *self.arguments] if self.arguments else [])]
+        return shlex.join(map(redact, words))
+
+    def result(
+        self, status: Status, summary: str, build: Build | None = None, kind: SkipKind | None = None
+    ) -> Result:
+        """A result without attempts. The engine fills in the rest for a case that ran."""
+        header, path, spec = self.target.header, self.target.path, self.cell.spec
+        return Result(
+            repro=self.target.id,
+            backend=self.backend,
+            build=build or Build(python=self.cell.python, torch=self.cell.torch),
+            status=status,
+            verdict="skipped" if status == "skipped" else "inconclusive",
+            summary=summary,
+            skip_kind=kind,
+            workaround=self.workaround,
+            unconfirmed=bool(header and header.is_unconfirmed(self.backend)),
+            altered=bool(self.arguments or (spec and spec.requirements)),
+            title=header.title if header else "",
+            area=header.area if header else None,
+            reports=header.reports if header else [],
+            script=display_path(path) if path and not self.target.in_catalogue else None,
+            rerun=self.rerun(),
+        )
+
+
+def backends_of(target: Target, wanted: Sequence[str]) -> list[str | None]:
+    header = target.header
+    if header is None or not header.backends:
+        return [None]
+    return [backend for backend in header.backends if not wanted or backend in wanted]
+
+
+def make_cases(
+    targets: Sequence[Target],
+    cells: Sequence[Cell],
+    *,
+    arguments: tuple[str, ...] = (),
+    workaround: bool = False,
+) -> list[Case]:
+    cases = []
+    for cell in cells:
+        for target in targets:
+            backends = backends_of(target, cell.backends)
+            rehearsal = target.header.rehearsal_backend if target.header else None
+            if not backends and len(targets) == 1 and rehearsal in cell.backends:
+                backends = [rehearsal]
+            # Arguments are meant for the user's scripts when those are mixed with the catalogue.
+            mixed = target.in_catalogue and not all(t.in_catalogue for t in targets)
+            given = () if mixed else arguments
+            cases += [Case(target, cell, backend, given, workaround) for backend in backends]
+    return cases
+
+
+def shard_of(cases: Sequence[Case], index: int, count: int) -> list[Case]:
+    """Builds are dealt out in the matrix's order, so each is installed by one shard only."""
+    cells = list(dict.fromkeys(case.cell for case in cases))
+    runnable_first = sorted(cells, key=lambda cell: cell.spec is None)
+    mine = set(runnable_first[index - 1 :: count])
+    return [case for case in cases if case.cell in mine]

@@ -1,0 +1,153 @@
+"""Targets: the catalogue's repros, a team's own, plain scripts and command lines."""
+
+import fnmatch
+import functools
+import json
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchrepro.core.errors import InputError, suggest
+from torchrepro.core.evidence import Evidence
+from torchrepro.core.header import Header, ScriptMetadata, parse_script
+from torchrepro.core.validation import validate
+from torchrepro.files import read_text
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries repros/, evidence/ and matrix.yaml inside the package; a checkout, beside src/.
+IS_CHECKOUT = not (_PACKAGE / "data").is_dir()
+DATA = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "data"
+
+
+@dataclass(frozen=True)
+class Target:
+    id: str
+    path: Path | None = None
+    command: str | None = None
+    metadata: ScriptMetadata = field(default=ScriptMetadata(), compare=False)
+
+    @property
+    def header(self) -> Header | None:
+        return self.metadata.header
+
+    @property
+    def in_catalogue(self) -> bool:
+        return self.path is not None and self.path.parent == DATA / "repros"
+
+    @property
+    def words(self) -> list[str]:
+        """How a command line names this target."""
+        if self.path is None:
+            return ["--command", self.command or ""]
+        return [self.id if self.in_catalogue else display_path(self.path)]
+
+    @functools.cached_property
+    def evidence(self) -> Evidence:
+        if self.path is None or self.header is None:
+            return Evidence()
+        return read_evidence(evidence_folder(self.path) / f"{self.id}.json")
+
+
+def display_path(path: Path) -> str:
+    here = Path.cwd()
+    shown = str(path.relative_to(here) if path.is_relative_to(here) else path)
+    return f"./{shown}" if shown.startswith("-") else shown
+
+
+def evidence_folder(script: Path) -> Path:
+    return script.parent.parent / "evidence"
+
+
+def read_evidence(path: Path) -> Evidence:
+    if not path.exists():
+        return Evidence()
+    try:
+        data = json.loads(read_text(path))
+    except ValueError as error:
+        raise InputError(f"{path}: not valid JSON ({error}); restore it or delete it") from None
+    if isinstance(data, dict) and data.get("format", 1) != 1:
+        raise InputError(f"{path} has format {data['format']}; upgrade torchrepro to read it")
+    return validate(Evidence, data, str(path))
+
+
+def load_script(path: Path) -> Target:
+    path = Path(os.path.abspath(path))
+    return Target(path.stem, path, metadata=parse_script(read_text(path), display_path(path)))
+
+
+def command_target(command: str) -> Target:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"--command: {str(error).lower()}") from None
+    if not words:
+        raise InputError("--command is empty")
+    program = next((word for word in words if not re.match(r"\w+=", word)), "command")
+    scripts = [Path(word).stem for word in words if word.endswith(".py")]
+    return Target(scripts[0] if scripts else Path(program).name, command=command)
+
+
+def catalogue_ids() -> list[str]:
+    return [path.stem for path in _scripts_in(DATA / "repros")]
+
+
+def catalogue() -> list[Target]:
+    return [load_script(path) for path in _scripts_in(DATA / "repros")]
+
+
+def _scripts_in(folder: Path) -> list[Path]:
+    scripts = (path for path in folder.iterdir() if path.suffix.lower() == ".py")
+    return sorted(p for p in scripts if not p.name.startswith(("_", ".", "conftest.")))
+
+
+def find_targets(names: Sequence[str], commands: Sequence[str] = ()) -> list[Target]:
+    """No name and no command means the whole catalogue."""
+    if not names and not commands:
+        return catalogue()
+    targets = [target for name in names for target in _find(name)]
+    return distinct([*targets, *map(command_target, commands)])
+
+
+def distinct(targets: Sequence[Target]) -> list[Target]:
+    """Results are filed by id, so two targets cannot share one."""
+    by_id: dict[str, Target] = {}
+    for target in targets:
+        known = by_id.setdefault(target.id, target)
+        if known == target:
+            continue
+        if target.command is not None:
+            numbered = f"{target.id}-{len(by_id) + 1}"
+            by_id[numbered] = Target(numbered, command=target.command)
+        elif known.path and target.path and read_text(known.path) != read_text(target.path):
+            raise InputError(f"{known.path} and {target.path} have the same name; rename one")
+    return list(by_id.values())
+
+
+def _find(name: str) -> list[Target]:
+    ids, path = catalogue_ids(), Path(name)
+    wanted = name.lower().replace("-", "_")
+    if name not in ids and os.path.isfile(name):
+        return [load_script(path)]
+    if name not in ids and os.path.isdir(name):
+        if scripts := _scripts_in(path):
+            return [load_script(script) for script in scripts]
+        raise InputError(f"{name} holds no .py scripts")
+    if found := fnmatch.filter(ids, wanted):
+        return [load_script(DATA / "repros" / f"{repro}.py") for repro in found]
+    hint = suggest(path.stem, ids) or " `torchrepro list` shows the ids."
+    raise InputError(f"no repro, script or folder named {name!r}.{hint}")
+
+
+def in_areas(targets: Sequence[Target], areas: Sequence[str]) -> list[Target]:
+    """Scripts without a header have no area and always stay."""
+    if not areas:
+        return list(targets)
+    known = {t.header.area for t in (*catalogue(), *targets) if t.header}
+    wanted = {area.lower() for area in areas}
+    for area in sorted(wanted - known):
+        hint = suggest(area, known) or f" There are: {', '.join(sorted(known))}."
+        raise InputError(f"no area named {area!r}.{hint}")
+    return [t for t in targets if t.header is None or t.header.area in wanted]

@@ -1,0 +1,43 @@
+"""What the commands that run things share: an engine from the flags, and its reports."""
+
+import contextlib
+import dataclasses
+from argparse import Namespace
+from collections.abc import Iterator
+
+from torchrepro.engine import Engine, Options, require_linux
+from torchrepro.envs.cache import Cache
+from torchrepro.envs.provider import Provider
+from torchrepro.report.screen import ScreenProgress
+from torchrepro.selection import Selection
+
+
+def selection_of(arguments: Namespace) -> Selection:
+    return Selection(
+        torch=arguments.torch,
+        python=arguments.python,
+        source=arguments.source,
+        backends=arguments.backend,
+        requirements=arguments.requirements,
+        matrix=getattr(arguments, "matrix", None),
+        profile=getattr(arguments, "profile", None),
+    )
+
+
+@contextlib.contextmanager
+def open_provider(arguments: Namespace) -> Iterator[Provider]:
+    progress = ScreenProgress()
+    try:
+        yield Provider(Cache(limit=arguments.cache_limit), progress)
+    finally:
+        progress.clear()
+
+
+@contextlib.contextmanager
+def open_engine(arguments: Namespace) -> Iterator[Engine]:
+    require_linux()
+    flags = vars(arguments) | {"trace": not arguments.no_trace}
+    names = (field.name for field in dataclasses.fields(Options))
+    options = Options(**{name: flags[name] for name in names if flags[name] is not None})
+    with open_provider(arguments) as provider, Engine(provider, options) as engine:
+        yield engine

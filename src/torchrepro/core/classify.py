@@ -1,0 +1,95 @@
+"""From everything that a supervisor saw to one outcome: the first failure is the cause."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from torchrepro.core.model import Attempt, Outcome, Phase, Stack
+from torchrepro.core.signatures import library_frames, signature_of, title_of
+
+_MOST_CONSEQUENCES = 10
+
+
+class ThreadStack(Stack):
+    main_thread: bool = False
+
+
+class Failure(BaseModel):
+    outcome: Outcome
+    time: float
+    main: bool
+    phase: Phase = "run"
+    signal: str | None = None
+    command: str | None = None
+    rank: int | None = None
+    message: str = ""
+    # A helper program's exception is its caller's business, unless the caller fails too.
+    excusable: bool = False
+    stacks: list[ThreadStack] = []
+
+
+class Observation(BaseModel):
+    mode: Literal["trace", "hook"]
+    warm: bool
+    seconds: float
+    exit_status: int | None
+    failures: list[Failure]
+    notes: list[str]
+    output: str
+
+
+def classify(seen: Observation) -> Attempt:
+    failures = sorted(seen.failures, key=lambda failure: failure.time)
+    first_serious = next((failure for failure in failures if not failure.excusable), None)
+    notes = list(seen.notes)
+    if first_serious is None or first_serious.outcome != "exit":
+        excused = [failure for failure in failures if failure.excusable]
+        notes += [_describe(failure, seen).title for failure in excused[:_MOST_CONSEQUENCES]]
+        failures = [failure for failure in failures if not failure.excusable]
+    if any(failure.main and failure.outcome == "exception" for failure in failures):
+        failures = [failure for failure in failures if failure.outcome != "exit"]
+    attempt = _describe(failures[0], seen) if failures else Attempt(outcome="clean")
+    later = [_describe(failure, seen).title for failure in failures[1 : _MOST_CONSEQUENCES + 1]]
+    return attempt.model_copy(
+        update={
+            "seconds": round(seen.seconds, 3),
+            "exit_status": seen.exit_status,
+            "mode": seen.mode,
+            "warm": seen.warm,
+            "consequences": list(dict.fromkeys(later)),
+            "notes": notes,
+            "output": seen.output,
+        }
+    )
+
+
+def _describe(failure: Failure, seen: Observation) -> Attempt:
+    attempt = Attempt(
+        outcome=failure.outcome,
+        signal=failure.signal,
+        process="main" if failure.main else "child",
+        phase=failure.phase,
+        exit_status=seen.exit_status,
+        command=None if failure.main else failure.command,
+        rank=failure.rank,
+        message=failure.message,
+        stacks=fold(sorted(failure.stacks, key=_blame, reverse=True)),
+    )
+    attempt.signature, attempt.title = signature_of(attempt), title_of(attempt)
+    return attempt
+
+
+def _blame(stack: ThreadStack) -> tuple[bool, ...]:
+    """In a hang, suspect a Python thread stuck in a library, above all with the GIL."""
+    runs_script = bool(stack.python) or stack.main_thread
+    stuck_in_library = runs_script and bool(library_frames(stack))
+    return stuck_in_library, stack.holds_gil, stack.main_thread, runs_script
+
+
+def fold(stacks: list[ThreadStack]) -> list[Stack]:
+    folded: dict[str, Stack] = {}
+    for stack in stacks:
+        key = stack.model_dump_json(include={"holds_gil", "python", "native"})
+        blank = Stack(holds_gil=stack.holds_gil, python=stack.python, native=stack.native)
+        folded.setdefault(key, blank).threads.extend(stack.threads)
+    return list(folded.values())

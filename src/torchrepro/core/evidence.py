@@ -1,0 +1,161 @@
+"""What each repro did on each build, and what follows from that."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from packaging.version import Version
+from pydantic import BaseModel
+
+from torchrepro.core.header import Header
+from torchrepro.core.model import Attempt, Result
+from torchrepro.core.statistics import lower_bound
+from torchrepro.core.versions import VersionText, covered, parse_version, release_of
+
+
+class Record(BaseModel):
+    torch: VersionText
+    python: str
+    platform: str
+    backend: str | None = None
+    workaround: bool = False
+    warm: bool = False
+    failures: int = 0
+    attempts: int = 0
+    other_failures: int = 0
+    missing_api: bool = False
+    runs: list[str] = []  # the results files folded in, so that none counts twice
+
+    @property
+    def release(self) -> Version:
+        return release_of(Version(self.torch))
+
+    @property
+    def is_clean(self) -> bool:
+        return self.attempts > 0 and not self.failures and not self.other_failures
+
+    @property
+    def key(self) -> tuple[Version, Version, str, str, bool, bool]:
+        build = Version(self.torch), Version(self.python), self.platform
+        return *build, self.backend or "", self.workaround, self.warm
+
+
+class Evidence(BaseModel):
+    format: Literal[1] = 1
+    records: list[Record] = []
+
+    def to_text(self) -> str:
+        """One record a line, in version order, so that a diff shows what was measured."""
+        shown = {"failures": 0, "attempts": 0}
+        lines = [
+            json.dumps({"torch": r.torch} | shown | r.model_dump(exclude_defaults=True))
+            for r in sorted(self.records, key=lambda record: record.key)
+        ]
+        return '{"format": 1, "records": [\n' + ",\n".join(lines) + "\n]}\n"
+
+    def add(self, record: Record) -> bool:
+        known = next((old for old in self.records if old.key == record.key), None)
+        if known is None:
+            self.records.append(record)
+        elif set(record.runs) & set(known.runs) or (known.missing_api and record.missing_api):
+            return False
+        else:
+            known.failures += record.failures
+            known.attempts += record.attempts
+            known.other_failures += record.other_failures
+            known.missing_api = not known.attempts
+            known.runs += record.runs
+        return True
+
+    def plain(self, backend: str | None = None) -> list[Record]:
+        """The records of the repro itself, not of its workaround."""
+        return [r for r in self.records if not r.workaround and backend in (None, r.backend)]
+
+    def failure_rate(self, backend: str | None) -> float | None:
+        """A lower bound of the rate on affected builds.
+
+        Builds are pooled, since most have few attempts, but the bound never exceeds what the
+        least affected build showed.
+        """
+        records = self.plain(backend)
+        affected = {(r.torch, r.python) for r in records if r.failures}
+        counts = [_count(r for r in records if (r.torch, r.python) == build) for build in affected]
+        if not counts:
+            return None
+        pooled = lower_bound(sum(k for k, _ in counts), sum(n for _, n in counts))
+        return min(pooled, *(k / n for k, n in counts))
+
+    def nearest_clean(self, header: Header, torch: str, python: str) -> str | None:
+        """The next release recorded clean, or else the last one before."""
+        version = parse_version(torch)
+        records = self.plain()
+        clean = {r.release for r in records if r.is_clean}
+        clean = {v for v in clean if not covered(header.affected, str(v), python)}
+        if version is None or not clean - {release_of(version)}:
+            return None
+        later = [v for v in clean if v > release_of(version)]
+        return str(min(later) if later else max(clean - {release_of(version)}))
+
+
+def _count(records: Iterable[Record]) -> tuple[int, int]:
+    listed = list(records)
+    return sum(r.failures for r in listed), sum(r.attempts for r in listed)
+
+
+def records_of(result: Result, run: str) -> list[Record]:
+    build = result.build
+    if result.altered or not build.platform or not parse_version(build.torch or ""):
+        return []
+    blank = Record(
+        torch=build.torch or "",
+        python=build.python_minor,
+        platform=build.platform,
+        backend=result.backend,
+        workaround=result.workaround,
+        runs=[run],
+    )
+    if result.skip_kind == "api":
+        return [] if result.workaround else [blank.model_copy(update={"missing_api": True})]
+    attempts = [*result.attempts, *result.fresh_retries]
+    groups = {warm: [a for a in attempts if a.warm == warm] for warm in (False, True)}
+    return [
+        blank.model_copy(update={"warm": warm, **_tally(group)}, deep=True)
+        for warm, group in groups.items()
+        if group
+    ]
+
+
+def _tally(attempts: Sequence[Attempt]) -> dict[str, int]:
+    return {
+        "attempts": len(attempts),
+        "failures": sum(attempt.matched for attempt in attempts),
+        "other_failures": sum(attempt.failed and not attempt.matched for attempt in attempts),
+    }
+
+
+def contradictions(header: Header, evidence: Evidence) -> list[str]:
+    """Where a header claims what its records deny, or claims what no record shows."""
+    problems = []
+    plain = evidence.plain()
+    if not header.unconfirmed and not any(record.failures for record in plain):
+        problems.append("it is not marked unconfirmed, but no failure is on record")
+    for torch, python, workaround in {(r.torch, r.python, r.workaround) for r in evidence.records}:
+        failures, attempts = _count(
+            r
+            for r in evidence.records
+            if (r.torch, r.python, r.workaround) == (torch, python, workaround)
+        )
+        key = "workaround-fails" if workaround else "affected"
+        claimed = covered(header.workaround_fails if workaround else header.affected, torch, python)
+        if failures and claimed is False:
+            problems.append(f"{torch} on {python} fails, outside `{key}`")
+        elif attempts and not failures and claimed and not header.race:
+            problems.append(f"{torch} on {python} is clean, inside `{key}`")
+    tried = {record.release for record in plain if record.attempts}
+    lacking = {record.release for record in plain if record.missing_api} - tried
+    problems += [
+        f"{entry.fixed} lacks the API, which is no fix"
+        for entry in header.affected
+        if entry.fixed and Version(entry.fixed) in lacking
+    ]
+    return sorted(problems)

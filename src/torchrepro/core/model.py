@@ -1,0 +1,250 @@
+"""The results file. Every report is rendered from this model alone."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+FORMAT = 1
+
+Outcome = Literal["clean", "crash", "hang", "exception", "exit", "killed"]
+Process = Literal["main", "child"]
+Phase = Literal["import", "run", "exit"]
+Status = Literal["reproduced", "other-failure", "clean", "skipped", "error"]
+Verdict = Literal["ok", "known", "unexpected", "not-reproduced", "skipped", "inconclusive"]
+SkipKind = Literal["gpu", "api", "wheel", "other"]
+Category = Literal[
+    "new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable", "clean"
+]
+
+
+class PythonFrame(BaseModel):
+    function: str
+    file: str
+    line: int
+    source: str = ""
+
+
+class NativeFrame(BaseModel):
+    function: str
+    library: str
+
+
+class Stack(BaseModel):
+    """One stack, innermost frame first, and the threads that share it."""
+
+    threads: list[str] = []
+    holds_gil: bool = False
+    python: list[PythonFrame] = []
+    native: list[NativeFrame] = []
+
+
+class Attempt(BaseModel):
+    """What one run did. Only the first attempt of each kind keeps stacks, output and a log."""
+
+    outcome: Outcome
+    signal: str | None = None
+    process: Process | None = None
+    phase: Phase | None = None
+    seconds: float = 0
+    exit_status: int | None = None
+    command: str | None = Field(None, description="The command line of the child that failed")
+    rank: int | None = None
+    message: str = ""
+    title: str = ""
+    signature: str = ""
+    matched: bool = Field(False, description="Whether this is the failure that was looked for")
+    mode: Literal["trace", "hook"] = "trace"
+    warm: bool = False
+    stacks: list[Stack] = Field([], description="The stack that is blamed comes first")
+    consequences: list[str] = []
+    notes: list[str] = []
+    output: str = Field("", description="The end of the log")
+    log: str | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome != "clean"
+
+
+class Build(BaseModel):
+    """What the environment reported; what was asked for only where nothing was installed."""
+
+    python: str
+    torch: str | None = None
+    git_version: str | None = None
+    source: str | None = None
+    platform: str | None = None
+    digest: str | None = Field(None, description="SHA-256 of the file hashes in torch's RECORD")
+
+    @property
+    def python_minor(self) -> str:
+        return ".".join(self.python.split(".")[:2]) if self.python[:1].isdigit() else self.python
+
+    @property
+    def label(self) -> str:
+        return f"{self.torch or 'no torch'} / py{self.python_minor}"
+
+
+class Result(BaseModel):
+    """One target on one build."""
+
+    repro: str
+    backend: str | None = None
+    build: Build
+    status: Status
+    verdict: Verdict
+    attempts: list[Attempt] = []
+    fresh_retries: list[Attempt] = Field([], description="Fresh runs that check a warm surprise")
+    expected: bool | None = Field(False, description="Null where the header cannot say")
+    summary: str = ""
+    skip_kind: SkipKind | None = None
+    workaround: bool = False
+    unconfirmed: bool = False
+    altered: bool = Field(False, description="Run with extra arguments or packages: not evidence")
+    title: str = ""
+    area: str | None = None
+    reports: list[str] = []
+    script: str | None = Field(None, description="The path of a repro outside the catalogue")
+    side: Literal["baseline", "candidate"] | None = None
+    rerun: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.repro}[{self.backend}]" if self.backend else self.repro
+
+    @property
+    def matches(self) -> int:
+        return sum(attempt.matched for attempt in self.attempts)
+
+    @property
+    def failures(self) -> int:
+        return sum(attempt.failed for attempt in self.attempts)
+
+    @property
+    def distinct_failures(self) -> list[Attempt]:
+        """The first failure of each signature, those that did not match first."""
+        first: dict[tuple[bool, str], Attempt] = {}
+        for attempt in self.attempts:
+            if attempt.failed:
+                first.setdefault((attempt.matched, attempt.signature), attempt)
+        return sorted(first.values(), key=lambda attempt: attempt.matched)
+
+
+class PlannedCell(BaseModel):
+    python: str
+    torch: str | None
+    backend: str | None
+    source: str | None = None
+    download_bytes: int | None = None
+    cached: bool = False
+    skipped: str | None = None
+    error: str | None = None
+
+
+class GateFinding(BaseModel):
+    """Why a case was sorted as it was, and what to do about it."""
+
+    case: str
+    category: Category
+    explanation: str
+    happens: str = ""
+    confidence: float | None = None
+    reports: list[str] = []
+    workaround: str | None = None
+    workaround_works: bool | None = Field(None, description="Null if it was not run")
+    nearest_clean: str | None = None
+    rerun: str = ""
+    bisect: str = ""
+    waiver: str = Field("", description="The waiver to paste, or the reason of the one in force")
+
+
+class Gate(BaseModel):
+    passed: bool
+    new: list[str] = []
+    fixed: list[str] = []
+    persisting: list[str] = []
+    inconclusive: list[str] = []
+    waived: list[str] = []
+    skipped: list[str] = []
+    not_comparable: list[str] = []
+    baseline: Build | None = None
+    candidate: Build | None = None
+    unchanged: bool = False
+    findings: list[GateFinding] = []
+
+
+class CheckFinding(BaseModel):
+    repro: str
+    state: Literal["affected", "unaffected", "unknown"]
+    basis: Literal["measured", "inferred", "unknown"]
+    explanation: str
+    title: str = ""
+    reports: list[str] = []
+    workaround: str | None = None
+    waiver: str | None = None
+
+
+class Check(BaseModel):
+    affected: list[str]
+    unaffected: list[str]
+    unknown: list[str]
+    waived: list[str] = Field([], description="Those of `affected` that a waiver covers")
+    build: Build
+    findings: list[CheckFinding] = []
+
+
+class BisectStep(BaseModel):
+    """One build that was tried; steps stand in version order."""
+
+    torch: str
+    order: int = Field(description="1 for the first build tried")
+    failures: int = 0
+    attempts: int = 0
+    untested: str | None = None
+    git_version: str | None = None
+
+
+class Bisect(BaseModel):
+    good: str | None
+    bad: str | None
+    untested: list[str] = []
+    confidence: float = 0
+    installed: int = 0
+    conclusive: bool = False
+    finds: Literal["regression", "fix"] = "regression"
+    target: str = ""
+    python: str = ""
+    signature: str = ""
+    happens: str = ""
+    steps: list[BisectStep] = []
+    good_revision: str | None = None
+    bad_revision: str | None = None
+    compare_url: str | None = None
+    notes: list[str] = []
+    script: str | None = Field(None, description="The text of the script")
+
+
+class Explore(BaseModel):
+    smallest: dict[str, int]
+    examples: int = 0
+
+
+class Shard(BaseModel):
+    index: int
+    count: int
+    plan: str = Field(description="The same in all shards of one run")
+
+
+class Results(BaseModel):
+    format: Literal[1] = 1
+    id: str = ""
+    complete: bool = True
+    strict: bool = False
+    results: list[Result] = []
+    errors: list[str] = Field([], description="Reasons for exit 2 that belong to no one case")
+    shard: Shard | None = None
+    cells: list[PlannedCell] | None = None
+    gate: Gate | None = None
+    check: Check | None = None
+    bisect: Bisect | None = None
+    explore: Explore | None = None

@@ -1,0 +1,168 @@
+"""Naming a failure, and telling whether two failures are the same one."""
+
+import re
+
+from torchrepro.core.header import Signature
+from torchrepro.core.model import Attempt, NativeFrame, Stack
+
+# Frames that say how a process died or waited, or that Python ran, but not where the fault is.
+_MACHINERY = re.compile(
+    r"^(_*(GI_)?_*(raise|abort|gsignal|pthread_kill|restore_rt|libc_|assert_fail|futex|syscall"
+    r"|lll_|clone|start_thread|pthread_(cond|mutex|join|clockjoin|exit|unwind)|do_exit|malloc|free"
+    r"|int_(free|malloc)|unlink_chunk|run_exit_handlers|exit$|start$|sem_|new_sem|do_futex|cxa_"
+    r"|gxx_|Unwind_|cxxabiv1|gnu_cxx|ffi_|ctypes_|call_function_pointer|execute_native_thread)"
+    r"|std::|pybind11::(cpp_function|detail|class_)|faulthandler)"
+)
+_INTERPRETER = re.compile(r"^(lib)?python\d?|^_ctypes|^libffi|^ld-")
+_SYSTEM = re.compile(r"^lib(c|m|pthread|stdc\+\+|gcc_s)[.-]")
+
+
+def short_name(symbol: str) -> str:
+    """A C++ symbol without its return type, templates, arguments and compiler suffixes."""
+    name = symbol.replace("(anonymous namespace)::", "").split("@")[0]
+    for brackets in (r"<[^<>]*>", r"\([^()]*\)", r"\{[^{}]*\}", r"\[[^\[\]]*\]"):
+        count = 1
+        while count:
+            name, count = re.subn(brackets, "", name)
+    words = re.sub(r" (const|&+)", "", name).split()
+    name = re.sub(r"(::)+(operator|_FUN)?$|\.(cold|isra|part|constprop).*", "", "".join(words[-1:]))
+    # glibc picks a string routine to suit the processor.
+    return re.sub(r"^__(\w+?)_(sse|ssse|avx|evex|erms|asimd).*", r"\1", name)
+
+
+def _telling(frames: list[NativeFrame], *, in_libraries: bool) -> list[str]:
+    names = [
+        short_name(frame.function)
+        for frame in frames
+        if not _INTERPRETER.match(frame.library)
+        and in_libraries != bool(_SYSTEM.match(frame.library))
+    ]
+    return list(dict.fromkeys(name for name in names if name and not _MACHINERY.match(name)))
+
+
+def library_frames(stack: Stack) -> list[str]:
+    """The named frames outside Python and the system's libraries, innermost first."""
+    return _telling(stack.native, in_libraries=True)
+
+
+def _native_place(stack: Stack) -> list[str]:
+    return library_frames(stack) or _telling(stack.native[:3], in_libraries=False)[:1]
+
+
+def _python_place(stack: Stack) -> str:
+    return stack.python[0].function if stack.python else ""
+
+
+def _blamed(attempt: Attempt) -> Stack:
+    return attempt.stacks[0] if attempt.stacks else Stack()
+
+
+def _stable(message: str) -> str:
+    """An exception's first line without paths, addresses and numbers."""
+    line = re.sub(r"[\w.~-]*(/[\w.+-]+)+/?", "PATH", message.strip().split("\n")[0][:500])
+    return re.sub(r"\b(0x[0-9a-f]+|[0-9a-f]*\d[0-9a-f]*)\b", "N", line)[:120]
+
+
+def signature_of(attempt: Attempt) -> str:
+    stack = _blamed(attempt)
+    if attempt.outcome == "exception":
+        place = [_stable(attempt.message)]
+    elif attempt.outcome == "exit":
+        place = [f"status {attempt.exit_status}"]
+    else:
+        place = (
+            _native_place(stack)[:1] if attempt.outcome == "crash" else library_frames(stack)[:1]
+        )
+        place = place if library_frames(stack) else [*place, _python_place(stack)]
+    parts = [attempt.outcome, attempt.signal, attempt.process, attempt.phase, *place]
+    return " | ".join(part for part in parts if part)
+
+
+def title_of(attempt: Attempt) -> str:
+    """For example: SIGSEGV in a child: pthreadpool_destroy, from set_num_threads."""
+    where = "the main process" if attempt.process == "main" else "a child"
+    where = where if attempt.rank is None else f"rank {attempt.rank}"
+    where += {"import": " while importing torch", "exit": " at exit"}.get(attempt.phase or "", "")
+    first_line = attempt.message.strip().split("\n")[0][:160]
+    if attempt.outcome == "exception":
+        return f"Exception in {where}: {first_line}"
+    if attempt.outcome == "exit":
+        return f"Exit status {attempt.exit_status} from {where}"
+    if attempt.outcome == "killed":
+        return f"Killed: {first_line or attempt.signal}"
+    stack = _blamed(attempt)
+    native = _native_place(stack) if attempt.outcome == "crash" else library_frames(stack)
+    places = [*native[:1], _entry_point(stack)]
+    place = ", from ".join(dict.fromkeys(name for name in places if name))
+    return f"{attempt.signal or 'Hang'} in {where}" + (f": {place}" if place else "")
+
+
+def _entry_point(stack: Stack) -> str:
+    """What the innermost Python line calls if that is plain to see, else its function."""
+    calls = re.findall(r"(\w+)\(", stack.python[0].source) if stack.python else []
+    return calls[0] if len(calls) == 1 and library_frames(stack) else _python_place(stack)
+
+
+def matches(signature: Signature, attempt: Attempt) -> bool:
+    """Frames are compared only where a stack of that kind could be had."""
+    if attempt.outcome != signature.outcome:
+        return False
+    if signature.signal and attempt.signal not in signature.signal:
+        return False
+    if signature.process not in (None, attempt.process):
+        return False
+    if signature.phase not in (None, attempt.phase):
+        return False
+    text = attempt.message if attempt.outcome == "exception" else attempt.output
+    if signature.message and not re.search(signature.message, text):
+        return False
+    native = [f"{f.function} {f.library}" for stack in attempt.stacks for f in stack.native]
+    python = [f"{f.function} {f.source}" for stack in attempt.stacks for f in stack.python]
+    # A thread with native frames and no Python ones was seen, and ran no Python.
+    return (not native or _all_in(signature.native, native)) and (
+        not (python or native) or _all_in(signature.python, python)
+    )
+
+
+def _all_in(wanted: list[str], frames: list[str]) -> bool:
+    return all(any(part in frame for frame in frames) for part in wanted)
+
+
+def same_failure(one: Attempt, other: Attempt) -> bool:
+    """Looser than equal signatures, because inlining and stripping differ between builds."""
+    if one.signature == other.signature:
+        return True
+    if (one.outcome, one.signal, one.phase) != (other.outcome, other.signal, other.phase):
+        return False
+    if one.outcome == "exception":
+        return _stable(one.message)[:60] == _stable(other.message)[:60]
+    if one.outcome not in ("crash", "hang"):
+        return False
+    first, second = _blamed(one), _blamed(other)
+    if library_frames(first) and library_frames(second):
+        return bool(set(library_frames(first)[:3]) & set(library_frames(second)[:3]))
+    return bool(first.python) and _python_place(first) == _python_place(second)
+
+
+def is_locatable(attempt: Attempt) -> bool:
+    """Whether the failure says enough to be called the same on two builds.
+
+    A hang outside torch may be a slow script, and an exception a broken one.
+    """
+    stack = _blamed(attempt)
+    if attempt.outcome == "hang":
+        return bool(library_frames(stack)) or (stack.holds_gil and attempt.phase == "exit")
+    return attempt.outcome == "crash" and bool(
+        stack.native or stack.python or attempt.phase == "exit"
+    )
+
+
+def lacks_api(attempt: Attempt) -> bool:
+    """Whether a script failed because this torch has no such name or argument."""
+    missing = (
+        r"(AttributeError: .*(module 'torch|'torch[\w.]*' object|'(Tensor|Parameter)' object)"
+        r"|ImportError: cannot import name .* from 'torch(\.|')"
+        r"|ModuleNotFoundError: No module named 'torch\."
+        r"|TypeError: .*unexpected keyword argument)"
+    )
+    return attempt.outcome == "exception" and re.match(missing, attempt.message) is not None

@@ -1,0 +1,78 @@
+"""From attempts to a status, from a status to a verdict, and from verdicts to an exit status."""
+
+from collections.abc import Sequence
+
+from torchrepro.core.model import Attempt, Result, Results, Status, Verdict
+from torchrepro.core.statistics import rate_ruled_out
+from torchrepro.core.text import percent
+
+NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
+
+
+def status_of(attempts: Sequence[Attempt]) -> Status:
+    if any(attempt.matched for attempt in attempts):
+        return "reproduced"
+    return "other-failure" if any(attempt.failed for attempt in attempts) else "clean"
+
+
+def verdict_of(attempts: Sequence[Attempt], expected: bool | None, unconfirmed: bool) -> Verdict:
+    if any(attempt.failed and not attempt.matched for attempt in attempts):
+        return "unexpected"
+    if any(attempt.matched for attempt in attempts):
+        return "unexpected" if expected is False else "known"
+    if unconfirmed:
+        return "skipped"
+    return "not-reproduced" if expected else "ok"
+
+
+def summary_of(attempts: Sequence[Attempt], unconfirmed: bool, confidence: float) -> str:
+    count = len(attempts)
+    matched = sum(attempt.matched for attempt in attempts)
+    others = sum(attempt.failed for attempt in attempts) - matched
+    if others:
+        return f"{matched} of {count}, and {others} failed in another way"
+    if matched:
+        return f"{matched} of {count}"
+    if unconfirmed:
+        return f"0 of {count}, which proves nothing: this repro has not been seen failing yet"
+    return f"0 of {count}: a rate above {percent(rate_ruled_out(count, confidence))} is unlikely"
+
+
+def is_finding(result: Result, strict: bool) -> bool:
+    return result.verdict == "unexpected" or (strict and result.verdict == "not-reproduced")
+
+
+def exit_status(results: Results) -> int:
+    """A finding outranks "could not tell", which outranks success."""
+    if _has_finding(results):
+        return FINDING
+    if results.errors or not results.complete or _is_undecided(results):
+        return COULD_NOT_TELL
+    return NOTHING_WRONG
+
+
+def _has_finding(results: Results) -> bool:
+    if results.gate:
+        return bool(results.gate.new)
+    if results.check:
+        return bool(set(results.check.affected) - set(results.check.waived))
+    if results.bisect or results.explore:
+        return False
+    return any(is_finding(result, results.strict) for result in results.results)
+
+
+def _is_undecided(results: Results) -> bool:
+    if results.gate:
+        return not results.gate.passed
+    if results.check:
+        return not (results.check.affected or results.check.unaffected)
+    if results.bisect:
+        return not results.bisect.conclusive
+    if results.explore:
+        return not results.explore.smallest
+    if results.cells is not None:
+        return any(cell.error for cell in results.cells)
+    if any(result.verdict == "inconclusive" for result in results.results):
+        return True
+    # Whether anything ran is judged over all shards, when they are merged.
+    return results.shard is None and all(r.verdict == "skipped" for r in results.results)

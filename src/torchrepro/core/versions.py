@@ -1,0 +1,108 @@
+"""Torch and Python versions, and half-open ranges of them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+from pydantic import BeforeValidator, model_validator
+
+from torchrepro.core.validation import UserTable
+
+OLDEST_TORCH = Version("1.7")
+
+
+def parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def is_python_version(text: str) -> bool:
+    return re.fullmatch(r"3\.\d{1,2}(\.\d+)?", text) is not None
+
+
+def minor(python: str) -> str:
+    return ".".join(python.split(".")[:2])
+
+
+def release_of(version: Version) -> Version:
+    """2.2.0.post100 and 2.2.0+cu121 are both the release 2.2.0."""
+    return Version(version.base_version)
+
+
+def last_patches(versions: Iterable[Version]) -> list[Version]:
+    """The last patch of every minor release that is supported, oldest first."""
+    releases = (v for v in sorted(versions) if not v.is_prerelease and v >= OLDEST_TORCH)
+    return list({version.release[:2]: version for version in releases}.values())
+
+
+def _quoted(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f'put the version in quotes: as a number, 2.10 is read as 2.1 ("{value}")')
+    return value
+
+
+def _version_text(value: object) -> str:
+    if parse_version(text := _quoted(value)) is None:
+        raise ValueError(f'{text!r} is not a version; write one like "2.4.0"')
+    return text
+
+
+def _specifier_text(value: object) -> str:
+    text = _quoted(value).strip()
+    if bare := parse_version(text):
+        text = f"=={text}.*" if len(bare.release) < 3 and not bare.local else f"=={text}"
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        raise ValueError(f'{value!r} is not a range; write one like ">=2.13,<2.17"') from None
+    return text
+
+
+VersionText = Annotated[str, BeforeValidator(_version_text)]
+SpecifierText = Annotated[str, BeforeValidator(_specifier_text)]
+
+
+class Range(UserTable):
+    """From `introduced` up to but not including `fixed`. A missing end is open."""
+
+    introduced: VersionText | None = None
+    fixed: VersionText | None = None
+    python: SpecifierText | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> "Range":
+        if self.introduced and self.fixed and Version(self.introduced) >= Version(self.fixed):
+            raise ValueError("`introduced` must come before `fixed`")
+        return self
+
+    def covers_python(self, python: str) -> bool:
+        return SpecifierSet(self.python or "").contains(python, prereleases=True)
+
+    def covers(self, torch: Version, python: str) -> bool | None:
+        """None for a nightly from the cycle in which the range begins or ends."""
+        if not self.covers_python(python):
+            return False
+        release = release_of(torch)
+        ends = [Version(end) for end in (self.introduced, self.fixed) if end]
+        if torch.is_prerelease and any(end.release[:2] == release.release[:2] for end in ends):
+            return None
+        return (not self.introduced or release >= Version(self.introduced)) and (
+            not self.fixed or release < Version(self.fixed)
+        )
+
+    def __str__(self) -> str:
+        ends = [f">={self.introduced}"] if self.introduced else []
+        ends += [f"<{self.fixed}"] if self.fixed else []
+        return (",".join(ends) or "all") + (f" on Python {self.python}" if self.python else "")
+
+
+def covered(ranges: Sequence[Range], torch: str | None, python: str) -> bool | None:
+    version = parse_version(torch or "")
+    if version is None:
+        return None if ranges else False
+    answers = [entry.covers(version, python) for entry in ranges]
+    return True if True in answers else None if None in answers else False

@@ -1,0 +1,207 @@
+"""The cache on disk: what is in it, what it takes, and how room is made.
+
+An environment's files are hard links into uv's store, so a build's space comes back only when
+both are gone. Everything that adds or removes holds the install lock.
+"""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from torchrepro.core.errors import BuildError, InputError
+from torchrepro.core.text import format_size
+from torchrepro.envs.locks import locked, refuse
+from torchrepro.files import write_text
+
+_MARKER = "torchrepro.json"
+_KEPT_LOG_FOLDERS = 20
+_SMALL_DISK_LIMIT = 12_000_000_000
+
+
+class NoRoom(BuildError):
+    """It would fit if builds that are in use were let go."""
+
+
+class Marker(BaseModel):
+    """Written last: a folder without one is an install that did not finish."""
+
+    python: str
+    torch: str
+    source: str
+    wheels: list[str]
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    folder: Path
+    marker: Marker | None
+    last_used: float
+
+
+class Cache:
+    def __init__(self, root: Path | None = None, limit: int | None = None) -> None:
+        chosen = root or os.environ.get("TORCHREPRO_CACHE")
+        default = platformdirs.user_cache_path("torchrepro")
+        self.root = Path(chosen).expanduser().resolve() if chosen else default
+        self.store = self.root / "uv"
+        self.locks = self.root / "locks"
+        self._limit = limit
+
+    def prepare(self) -> None:
+        try:
+            self.locks.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"cannot use {self.root} as the cache: {error.strerror}; set TORCHREPRO_CACHE"
+            ) from None
+
+    def folder(self, key: str) -> Path:
+        return self.root / "builds" / key
+
+    def marker(self, key: str) -> Marker | None:
+        if not (self.folder(key) / "bin" / "python").exists():
+            return None
+        try:
+            return Marker.model_validate_json((self.folder(key) / _MARKER).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def finish(self, key: str, marker: Marker) -> None:
+        write_text(self.folder(key) / _MARKER, marker.model_dump_json())
+
+    def entries(self) -> list[Entry]:
+        """Least recently used first."""
+        found = []
+        for folder in self.root.glob("builds/torch-*"):
+            with contextlib.suppress(FileNotFoundError):
+                found.append(
+                    Entry(folder.name, folder, self.marker(folder.name), folder.stat().st_mtime)
+                )
+        return sorted(found, key=lambda entry: entry.last_used)
+
+    def held_wheels(self) -> set[str]:
+        return {wheel for entry in self.entries() if entry.marker for wheel in entry.marker.wheels}
+
+    @contextlib.contextmanager
+    def using(self, key: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Keeps a build from being evicted."""
+        with locked(self.locks / key, shared=True, waiting=waiting):
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):
+                    os.utime(self.folder(key))
+
+    def installing(self, waiting: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
+        return locked(self.locks / "install", shared=False, waiting=waiting)
+
+    def is_in_use(self, key: str) -> bool:
+        try:
+            with locked(self.locks / key, shared=False, waiting=refuse):
+                return False
+        except BlockingIOError:
+            return True
+
+    def usage(self) -> int:
+        return disk_usage(self.root)
+
+    def limit(self, usage: int) -> int:
+        """By default half of what the cache could have; more of it on a small disk."""
+        if self._limit is not None:
+            return self._limit
+        possible = usage + shutil.disk_usage(self.root).free
+        return int(max(possible / 2, min(possible * 0.9, _SMALL_DISK_LIMIT)))
+
+    def make_room(
+        self, label: str, needed: int, whole: int, wanted: Collection[str] = ()
+    ) -> list[Entry]:
+        """Evict until `needed` more bytes fit, for a build that takes `whole` with what it shares.
+
+        `wanted` are wheels that it will reuse. Returns what was evicted.
+        """
+        self.clear_leftovers()
+        usage = self.usage()
+        limit, disk = self.limit(usage), shutil.disk_usage(self.root)
+        ceiling = min(limit, usage + disk.free - min(disk.total // 20, 200_000_000))
+        shortage = (
+            f"the cache limit is {format_size(limit)}; raise --cache-limit"
+            if ceiling == self._limit
+            else f"the disk has {format_size(disk.free)} free; free some, or set TORCHREPRO_CACHE"
+        )
+        problem = f"{label} needs about {format_size(whole)} in {self.root}, and {shortage}"
+        if usage + needed > ceiling and whole > ceiling:
+            raise BuildError(problem)
+        evicted = []
+        for entry in self.entries():
+            if usage + needed <= ceiling:
+                break
+            if self.evict(entry, wanted):
+                evicted.append(entry)
+                usage = self.usage()
+        if usage + needed > ceiling:
+            if self.entries():
+                raise NoRoom(f"{problem}. The other builds there are in use")
+            raise BuildError(problem)
+        return evicted
+
+    def evict(self, entry: Entry, wanted: Collection[str] = ()) -> bool:
+        try:
+            with locked(self.locks / entry.key, shared=False, waiting=refuse):
+                self.remove(entry.key)
+        except BlockingIOError:
+            return False
+        self._sweep_store(wanted)
+        return True
+
+    def remove(self, key: str) -> None:
+        (self.folder(key) / _MARKER).unlink(missing_ok=True)
+        shutil.rmtree(self.folder(key), ignore_errors=True)
+
+    def clear_leftovers(self) -> None:
+        """Of installs that failed or were killed."""
+        for entry in self.entries():
+            if entry.marker is None:
+                self.remove(entry.key)
+        for partial in self.store.glob(".tmp*"):
+            shutil.rmtree(partial, ignore_errors=True)
+        self._sweep_store(())
+
+    def _sweep_store(self, wanted: Collection[str]) -> None:
+        """Drop the unpacked wheels that no environment links to."""
+        kept = {"-".join(wheel.lower().split("-")[:2]) + ".dist-info" for wheel in wanted}
+        for archive in self.store.glob("archive-v*/*"):
+            metadata = next(archive.glob("*.dist-info/METADATA"), None)
+            if metadata and (metadata.stat().st_nlink > 1 or metadata.parent.name.lower() in kept):
+                continue
+            # Renamed first: uv would trust an archive that was half deleted when we were killed.
+            doomed = archive.rename(self.store / f".tmp-{archive.name}")
+            shutil.rmtree(doomed, ignore_errors=True)
+
+    def new_log_folder(self, name: str) -> Path:
+        """`name` starts with the time, so the oldest sort first."""
+        for old in sorted(self.root.glob("logs/*"))[:-_KEPT_LOG_FOLDERS]:
+            shutil.rmtree(old, ignore_errors=True)
+        return self.root / "logs" / name
+
+
+def disk_usage(root: Path) -> int:
+    """Counts a file with several links once."""
+    sizes: dict[int, int] = {}
+    pending = [str(root)]
+    while pending:
+        with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.inode() not in sizes:
+                    with contextlib.suppress(OSError):
+                        sizes[entry.inode()] = entry.stat(follow_symlinks=False).st_blocks * 512
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return sum(sizes.values())

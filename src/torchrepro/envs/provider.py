@@ -1,0 +1,128 @@
+"""Hands out environments, installing them on demand and holding them against eviction."""
+
+import contextlib
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from torchrepro.core.errors import BuildError
+from torchrepro.core.model import Build
+from torchrepro.core.progress import Progress
+from torchrepro.envs.cache import Cache, Marker, NoRoom
+from torchrepro.envs.environment import Environment, this_platform
+from torchrepro.envs.index import Index
+from torchrepro.envs.install import Installer
+from torchrepro.envs.mirror import configured_mirror
+from torchrepro.envs.pythons import Pythons, describe
+from torchrepro.envs.spec import BuildSpec
+from torchrepro.envs.uv import Uv
+from torchrepro.process.client import Cancelled
+
+_WAIT_FOR_OTHER_RUNS = 120  # seconds, when their builds fill the cache
+
+
+@dataclass
+class _Lease:
+    environment: Environment
+    held: contextlib.ExitStack
+    users: int = 0
+
+
+class Provider:
+    def __init__(self, cache: Cache, progress: Progress) -> None:
+        cache.prepare()
+        mirror = configured_mirror()
+        self.cache = cache
+        self.progress = progress
+        self.index = Index(mirror, cache.root / "listings")
+        self._uv = Uv(cache.store, mirror)
+        self.pythons = Pythons(self._uv, progress)
+        self.installer = Installer(cache, self.index, self._uv, self.pythons, progress)
+        self.on_release: Callable[[Environment], None] = lambda _: None
+        self._lock = threading.RLock()
+        self._opening: dict[BuildSpec, threading.Lock] = defaultdict(threading.Lock)
+        self._leases: dict[BuildSpec, _Lease] = {}
+        self._failures: dict[BuildSpec, BuildError] = {}
+        self._stopped = False
+
+    def is_cached(self, spec: BuildSpec) -> bool:
+        return spec.wheel is None or self.cache.marker(self.installer.key(spec)) is not None
+
+    @contextlib.contextmanager
+    def environment(self, spec: BuildSpec) -> Iterator[Environment]:
+        """The build stays held, and so stays warm, until another one is opened."""
+        with self._lock:
+            opening = self._opening[spec]
+        with opening:
+            with self._lock:
+                if lease := self._leases.get(spec):
+                    lease.users += 1
+            if lease is None:
+                lease = self._leases[spec] = self._open(spec)
+        try:
+            yield lease.environment
+        finally:
+            with self._lock:
+                lease.users -= 1
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._uv.stop()
+
+    def check_stopped(self) -> None:
+        if self._stopped:
+            raise Cancelled
+
+    def release_idle(self) -> None:
+        with self._lock:
+            for spec in [spec for spec, lease in list(self._leases.items()) if not lease.users]:
+                lease = self._leases.pop(spec)
+                self.on_release(lease.environment)
+                lease.held.close()
+
+    def _open(self, spec: BuildSpec) -> _Lease:
+        if spec in self._failures:
+            raise self._failures[spec]
+        self.release_idle()
+        with contextlib.ExitStack() as held:
+            if spec.wheel is None:
+                own = describe(spec.python)
+                build = Build(python=own.version, torch=own.torch, platform=this_platform())
+                return _Lease(Environment(own.path, build, None), held.pop_all(), users=1)
+            key = self.installer.key(spec)
+            held.enter_context(self.cache.using(key, self.check_stopped))
+            marker = self.cache.marker(key) or self._install(spec, key)
+            build = Build(
+                python=marker.python,
+                torch=marker.torch,
+                source=spec.source.name,
+                platform=this_platform(),
+                digest=marker.digest,
+            )
+            folder = self.cache.folder(key)
+            return _Lease(
+                Environment(folder / "bin/python", build, folder), held.pop_all(), users=1
+            )
+
+    def _install(self, spec: BuildSpec, key: str) -> Marker:
+        def waiting() -> None:
+            self.check_stopped()
+            self.progress.status("waiting for another install to finish")
+
+        give_up = time.monotonic() + _WAIT_FOR_OTHER_RUNS
+        while True:
+            try:
+                with self.cache.installing(waiting):
+                    return self.cache.marker(key) or self.installer.install(spec)
+            except NoRoom:
+                # Our own builds are let go by the caller, not by waiting here.
+                if self._leases or time.monotonic() > give_up:
+                    raise
+                self.progress.status("the cache is full of builds that other runs use; waiting")
+                time.sleep(1)
+            except (BuildError, OSError) as error:
+                self.check_stopped()
+                self._failures[spec] = BuildError(str(error))
+                raise self._failures[spec] from None

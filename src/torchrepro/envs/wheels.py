@@ -1,0 +1,62 @@
+"""A wheel on an index, and whether it fits this machine and a Python."""
+
+import functools
+import re
+from dataclasses import dataclass, field
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+
+@functools.cache
+def _platforms() -> frozenset[str]:
+    return frozenset(["any", *tags.platform_tags()])
+
+
+@dataclass(frozen=True)
+class Wheel:
+    filename: str
+    requires_python: str | None = field(default=None, compare=False)
+    yanked: bool = field(default=False, compare=False)
+    stamp: str = ""  # tells apart local wheels that were rebuilt under one name
+
+    @functools.cached_property
+    def version(self) -> Version:
+        return parse_wheel_filename(self.filename)[1]
+
+    @functools.cached_property
+    def _tags(self) -> list[tags.Tag]:
+        return [
+            tag for tag in parse_wheel_filename(self.filename)[3] if tag.platform in _platforms()
+        ]
+
+    def is_of(self, project: str) -> bool:
+        """Whether this is a wheel of that project, for this machine."""
+        try:
+            return parse_wheel_filename(self.filename)[0] == project and bool(self._tags)
+        except (InvalidWheelFilename, InvalidVersion):
+            return False
+
+    @property
+    def built_for(self) -> set[str]:
+        """The Pythons that its tags name; none for a pure wheel."""
+        return {f"3.{tag.interpreter[3:]}" for tag in self._tags if tag.interpreter[:3] == "cp3"}
+
+    def supports(self, python: str) -> bool:
+        minor = int(python.split(".")[1])
+        try:
+            if not SpecifierSet(self.requires_python or "").contains(f"3.{minor}.99"):
+                return False
+        except InvalidSpecifier:
+            pass  # installers ignore it too
+        return any(_tag_supports(tag, minor) for tag in self._tags)
+
+
+def _tag_supports(tag: tags.Tag, minor: int) -> bool:
+    if tag.abi == "abi3":
+        return int(tag.interpreter[3:]) <= minor
+    if tag.abi == "none":
+        return tag.interpreter in ("py3", f"py3{minor}", f"cp3{minor}")
+    return re.fullmatch(rf"cp3{minor}m?", tag.abi) is not None

@@ -1,0 +1,114 @@
+"""The harness's side of supervision: a pool of supervisor processes, one attempt each at a time."""
+
+import contextlib
+import dataclasses
+import json
+import subprocess
+import sys
+import threading
+
+from torchrepro.core.classify import Observation, classify
+from torchrepro.core.errors import TorchreproError
+from torchrepro.core.model import Attempt
+from torchrepro.process.launch import Launch
+
+
+class Cancelled(Exception):
+    """The pool was closed under a running attempt."""
+
+
+class _Supervisor:
+    def __init__(self) -> None:
+        self.warm_python: str | None = None
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "torchrepro.process.supervisor"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests = self._process.stdin
+        self._answers = open(self._process.stdout.fileno(), "rb", closefd=False)  # noqa: SIM115
+
+    def ask(self, launch: Launch) -> bytes:
+        """Empty if the supervisor is gone."""
+        if launch.warm:
+            self.warm_python = launch.argv[0]
+        try:
+            self._requests.write(json.dumps(dataclasses.asdict(launch)).encode() + b"\n")
+            return self._answers.readline()
+        except (OSError, ValueError):
+            return b""
+
+    def stop(self) -> None:
+        self._requests.close()
+
+    def wait(self) -> None:
+        self._process.wait()
+
+    def discard(self) -> None:
+        self.stop()
+        self._process.__exit__(None, None, None)
+
+
+class Supervisors:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[_Supervisor] = []
+        self._busy: set[_Supervisor] = set()
+        self._closed = False
+
+    def attempt(self, launch: Launch) -> Attempt:
+        supervisor = self._take(launch)
+        answer = b""
+        try:
+            answer = supervisor.ask(launch)
+        finally:
+            self._put_back(supervisor, usable=answer.endswith(b"\n"))
+        if not answer.endswith(b"\n"):
+            raise Cancelled if self._closed else TorchreproError("the supervisor was killed")
+        seen = json.loads(answer)
+        if "error" in seen:
+            raise TorchreproError(seen["error"])
+        # Lone surrogates, which scripts can raise, are not valid in a results file.
+        valid = json.dumps(seen, ensure_ascii=False).encode(errors="replace")
+        return classify(Observation.model_validate_json(valid))
+
+    def _take(self, launch: Launch) -> _Supervisor:
+        with self._lock:
+            if self._closed:
+                raise Cancelled
+            self._idle.sort(key=lambda idle: (idle.warm_python == launch.argv[0]) == launch.warm)
+            supervisor = self._idle.pop() if self._idle else _Supervisor()
+            self._busy.add(supervisor)
+            return supervisor
+
+    def _put_back(self, supervisor: _Supervisor, usable: bool) -> None:
+        with self._lock:
+            self._busy.discard(supervisor)
+            if usable and not self._closed:
+                self._idle.append(supervisor)
+                return
+        supervisor.discard()
+
+    def cool_down(self, python: str) -> None:
+        """End the warm processes of a build, whose open files would keep it on the disk."""
+        with self._lock:
+            ending = [idle for idle in self._idle if idle.warm_python == python]
+            self._idle = [idle for idle in self._idle if idle not in ending]
+        for supervisor in ending:
+            supervisor.discard()
+
+    def close(self) -> None:
+        """Returns once every attempt has been ended and cleaned up."""
+        with self._lock:
+            self._closed = True
+            idle, busy, self._idle = self._idle, list(self._busy), []
+        for supervisor in (*idle, *busy):
+            with contextlib.suppress(OSError):
+                supervisor.stop()
+        for supervisor in busy:
+            supervisor.wait()
+        for supervisor in idle:
+            supervisor.discard()

@@ -1,0 +1,116 @@
+"""Reads what the in-process hooks of one attempt wrote."""
+
+import ast
+import os
+import re
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+DUMP_SIGNAL = 61  # makes a hooked process write its Python stacks
+
+_FATAL_TEXTS = {
+    "Segmentation fault": signal.SIGSEGV,
+    "Bus error": signal.SIGBUS,
+    "Floating": signal.SIGFPE,
+    "Illegal instruction": signal.SIGILL,
+    "Aborted": signal.SIGABRT,
+}
+
+
+@dataclass
+class Hooked:
+    """One Python process."""
+
+    started: float
+    command: str = ""
+    rank: str | None = None
+    phases: list[tuple[float, str]] = field(default_factory=list)
+    importing_since: float | None = None
+    import_error: str | None = None
+
+    def phase_at(self, moment: float) -> str:
+        return next((phase for time, phase in reversed(self.phases) if time <= moment), "run")
+
+
+@dataclass(frozen=True)
+class Raised:
+    time: float
+    pid: int
+    message: str
+    frames: list[tuple[str, str, int]]
+    thread: str
+    excusable: bool
+
+
+class Events:
+    def __init__(self, folder: Path) -> None:
+        self.processes: dict[int, Hooked] = {}
+        self.exceptions: list[Raised] = []
+        self.deaths: dict[int, tuple[float, int]] = {}
+        self.sent: set[tuple[int, int]] = set()
+        self.shared_memory: set[str] = set()
+        self._folder = folder
+        self._file = open(folder / "events", "a+b")  # noqa: SIM115
+        self._unfinished = b""
+
+    def close(self) -> None:
+        self._file.close()
+
+    def read(self) -> None:
+        *lines, self._unfinished = (self._unfinished + self._file.read()).split(b"\n")
+        for line in lines:
+            try:
+                self._apply(*ast.literal_eval(line.decode()))
+            except (SyntaxError, ValueError, TypeError):
+                continue  # cut short by a full disk or a file size limit
+
+    def _apply(self, time: float, pid: int, kind: str, *details: Any) -> None:
+        process = self.processes.setdefault(pid, Hooked(time))
+        match kind:
+            case "start":
+                command = details[0].decode(errors="replace")
+                self.processes[pid] = Hooked(time, command, details[1])
+            case "rank":
+                process.rank = details[0]
+            case "import":
+                process.importing_since = time
+                if details[0] == "torch":
+                    process.phases.append((time, "import"))
+            case "import-failed":
+                process.import_error = details[0]
+            case "imported":
+                process.importing_since = None
+                if process.phase_at(time) == "import":
+                    earlier = [phase for _, phase in process.phases if phase != "import"]
+                    process.phases.append((time, earlier[-1] if earlier else "run"))
+            case "exit":
+                process.phases.append((time, "exit"))
+            case "exception":
+                self.exceptions.append(Raised(time, pid, *details))
+            case "died":
+                self.deaths.setdefault(details[0], (time, details[1]))
+            case "sent":
+                self.sent.add((details[0], details[1]))
+            case "shm":
+                self.shared_memory.add(details[0])
+
+    def dump(self, pid: int) -> str:
+        """What faulthandler wrote for this process."""
+        try:
+            with open(self._folder / f"dump.{pid}", errors="replace") as file:
+                return file.read(1_000_000)
+        except FileNotFoundError:
+            return ""
+
+    def dumped_faults(self) -> dict[int, tuple[float, int]]:
+        """When and of which signal each process died that got as far as saying so."""
+        faults = {}
+        for pid in self.processes:
+            said = re.search(f"Fatal Python error: ({'|'.join(_FATAL_TEXTS)})", self.dump(pid))
+            if said:
+                # A file's time is coarse, and can lie a tick before the last event.
+                written = os.stat(self._folder / f"dump.{pid}").st_mtime
+                faults[pid] = (written, int(_FATAL_TEXTS[said[1]]))
+        return faults

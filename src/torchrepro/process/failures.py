@@ -1,0 +1,165 @@
+"""Collects the failures of one attempt, from the tracer, the hooks and exit statuses."""
+
+import os
+import shlex
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+from torchrepro.process import stacks
+from torchrepro.process.events import DUMP_SIGNAL, Events, Hooked
+from torchrepro.process.stacks import RawStack
+from torchrepro.process.tracer import FATAL, Fault, release, signal_process
+
+_MOST_NOTES = 10
+_MOST_KNOWN_STACKS = 256
+_FILE_TIME_GRAIN = 0.02
+
+
+def signal_name(number: int) -> str:
+    known = {member.value: member.name for member in signal.Signals}
+    return known.get(number, f"signal {number}")
+
+
+class Failures:
+    def __init__(
+        self,
+        main: int,
+        events: Events,
+        known_stacks: dict[str, list[RawStack]],
+        check_cancelled: Callable[[], None],
+    ) -> None:
+        self.notes: list[str] = []
+        self.crashed: set[int] = set()
+        self._found: list[dict[str, Any]] = []
+        self._main = main
+        self._events = events
+        self._known_stacks = known_stacks
+        self._check_cancelled = check_cancelled
+
+    def note(self, text: str) -> None:
+        if len(self.notes) < _MOST_NOTES and text not in self.notes:
+            self.notes.append(text)
+
+    def add(self, outcome: str, pid: int, moment: float, **details: Any) -> None:
+        self._events.read()
+        process = self._events.processes.get(pid, Hooked(moment))
+        words = (details.pop("command", "") or process.command).rstrip("\0").split("\0")
+        inherited_rank = details.pop("rank", None)
+        rank = process.rank or inherited_rank or ""
+        self._found.append(
+            {
+                "outcome": outcome,
+                "time": moment,
+                "main": pid == self._main,
+                "phase": process.phase_at(moment),
+                "command": shlex.join(words)[:2000] if any(words) else None,
+                "rank": int(rank) if rank.isdecimal() else None,
+                **details,
+            }
+        )
+
+    def add_traced_crash(self, fault: Fault, hand_over: Callable[[], bool] | None) -> None:
+        dump = self._events.dump(fault.pid)
+        # Later crashes are consequences, and their stacks are not worth a second each.
+        found = self._crash_stack(fault, dump, hand_over) if not self.crashed else []
+        self.crashed.add(fault.pid)
+        self.add(
+            "crash",
+            fault.pid,
+            fault.time,
+            signal=signal_name(fault.signal),
+            command=fault.command,
+            rank=fault.rank,
+            stacks=found or stacks.from_dump(fault.pid, dump, only_current=True),
+        )
+
+    def _crash_stack(
+        self, fault: Fault, dump: str, hand_over: Callable[[], bool] | None
+    ) -> list[RawStack]:
+        key = stacks.fingerprint(fault, dump) if hand_over else None
+        if key in self._known_stacks:
+            return self._known_stacks[key]
+        found = stacks.of_crash(fault, self._check_cancelled) if hand_over and hand_over() else []
+        if found and not found[0]["python"]:
+            dumped = stacks.from_dump(fault.pid, dump, only_current=True)
+            found[0]["python"] = dumped[0]["python"] if dumped and fault.tid == fault.pid else []
+        if key and found and len(self._known_stacks) < _MOST_KNOWN_STACKS:
+            self._known_stacks[key] = found
+        return found
+
+    def add_untraced_crashes(self) -> None:
+        """What faulthandler and the parents of dead children reported."""
+        self._events.read()
+        dumped = self._events.dumped_faults()
+        for pid, (moment, number) in (self._events.deaths | dumped).items():
+            if number not in FATAL or pid in self.crashed or (pid, number) in self._events.sent:
+                continue
+            self.crashed.add(pid)
+            process = self._events.processes.get(pid, Hooked(moment))
+            phase = process.phase_at(moment + _FILE_TIME_GRAIN)
+            raised = [raised.time for raised in self._events.exceptions if raised.pid == pid]
+            last_seen = max(process.started, *raised, *(time for time, _ in process.phases), 0)
+            # A parent may learn of the death long after it has failed because of it.
+            earliest = moment if pid in dumped or pid == self._main else last_seen
+            self.add(
+                "crash",
+                pid,
+                max(earliest, last_seen) + 1e-6,
+                phase=phase,
+                signal=signal_name(number),
+                stacks=stacks.from_dump(pid, self._events.dump(pid), only_current=True),
+            )
+
+    def add_end_of_main(self, status: int, moment: float) -> None:
+        if self._main in self.crashed:
+            return
+        if os.WIFSIGNALED(status):
+            name = signal_name(os.WTERMSIG(status))
+            outcome = "crash" if os.WTERMSIG(status) in FATAL else "killed"
+            message = f"{name} from outside the harness" if outcome == "killed" else ""
+            self.add(outcome, self._main, moment, signal=name, message=message)
+        elif status:
+            self.add("exit", self._main, moment, phase="run")
+
+    def add_hang(self, pids: list[int], seconds: float, traced: bool) -> None:
+        moment = time.time()
+        if traced:
+            for pid in pids:
+                release(pid)
+        found = dict(zip(pids, stacks.of_processes(pids, self._check_cancelled), strict=True))
+        unread = [pid for pid in pids if not found[pid] and pid in self._events.processes]
+        for pid in unread:
+            signal_process(pid, DUMP_SIGNAL)
+            signal_process(pid, signal.SIGCONT)
+        time.sleep(0.3 if unread else 0)
+        for pid in unread:
+            found[pid] = stacks.from_dump(pid, self._events.dump(pid), only_current=False)
+        self.add(
+            "hang",
+            self._main,
+            moment,
+            message=f"still running after {seconds:g} s",
+            stacks=[stack for pid in pids for stack in found[pid]],
+        )
+
+    def collect(self, until: float) -> list[dict[str, Any]]:
+        """Exceptions after `until` come from our own ending of the tree."""
+        self._events.read()
+        for raised in list(self._events.exceptions):
+            if raised.time > until:
+                continue
+            process = self._events.processes[raised.pid]
+            in_import = process.import_error == raised.message.partition(":")[0]
+            thread = f"process {raised.pid}, {raised.thread}"
+            self.add(
+                "exception",
+                raised.pid,
+                raised.time,
+                message=raised.message,
+                excusable=raised.excusable and raised.pid != self._main,
+                stacks=[{"threads": [thread], "python": stacks.python_frames(raised.frames)}],
+                **({"phase": "import"} if in_import else {}),
+            )
+        return self._found

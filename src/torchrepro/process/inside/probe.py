@@ -1,0 +1,42 @@
+"""Reports what a build really is: `probe.py REPORT [DOTTED.NAME...]`. Runs inside the build."""
+
+import importlib
+import json
+import os
+import sys
+import warnings
+
+
+def _exists(dotted: str) -> bool:
+    parts = dotted.split(".")
+    try:
+        found = importlib.import_module(parts[0])
+        for count, name in enumerate(parts[1:], 2):
+            if hasattr(found, name):
+                found = getattr(found, name)
+            else:
+                found = importlib.import_module(".".join(parts[:count]))
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def main(report: str, *names: str) -> None:
+    warnings.simplefilter("ignore")
+    import torch
+
+    cuda = getattr(torch, "cuda", None)
+    facts = {
+        "torch": str(torch.__version__),
+        "git_version": getattr(getattr(torch, "version", None), "git_version", None),
+        "gpus": cuda.device_count() if cuda and "gpus" in names else 0,
+        "api": {name: _exists(name) for name in names if name != "gpus"},
+    }
+    with open(report, "w") as file:
+        json.dump(facts, file)
+    os._exit(0)  # finalizing torch takes a second and is not what is asked here
+
+
+if __name__ == "__main__":
+    del sys.path[0]
+    main(*sys.argv[1:])

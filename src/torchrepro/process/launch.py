@@ -1,0 +1,129 @@
+"""Starting an attempt's first process, fresh or from a warm parent, held until it is traced."""
+
+import os
+import resource
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchrepro.process import linux, tree
+from torchrepro.process.stacks import INSIDE
+
+IMPORT_LIMIT = 120  # seconds for one import of torch, which the timeout does not count
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One attempt, as the harness asks for it."""
+
+    argv: list[str]
+    env: dict[str, str] = field(repr=False)
+    timeout: float
+    memory_limit: int
+    cwd: str | None = None  # None: a scratch folder, which is TMPDIR as well
+    trace: bool = True
+    warm: bool = False
+    finalize: bool = True
+
+
+def hooked_environment(launch: Launch, traced: bool) -> dict[str, str]:
+    path = [str(INSIDE / "site"), *filter(None, [launch.env.get("PYTHONPATH")])]
+    ours = {"PYTHONPATH": os.pathsep.join(path), "TORCHREPRO_MODE": "trace" if traced else "hook"}
+    if os.path.exists("/proc/sys/kernel/yama/ptrace_scope"):
+        ours["TORCHREPRO_PTRACER"] = str(os.getpid())
+    inherited = {name: value for name, value in launch.env.items() if name != "TORCHREPRO_ATTEMPT"}
+    return {"PYTHONUNBUFFERED": "1"} | inherited | ours
+
+
+def forbid_core_files() -> None:
+    """With torch loaded they take hundreds of megabytes, in a place that the machine chooses."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
+def can_trace() -> bool:
+    pid = os.fork()
+    if pid == 0:
+        linux.die_with_parent()
+        time.sleep(60)
+        os._exit(0)
+    allowed = linux.seize(pid)
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    return allowed
+
+
+def start_fresh(argv: list[str], env: dict[str, str], cwd: str, folder: Path) -> int:
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        os.setsid()
+        linux.die_with_parent()
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them; programs do not
+            signal.signal(number, signal.SIG_DFL)
+        with open(folder / "go", "rb") as go:
+            go.read(1)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(os.open(folder / "output", os.O_WRONLY), 1)
+        os.dup2(1, 2)
+        os.chdir(cwd)
+        os.execvpe(argv[0], argv, env)
+    except (OSError, ValueError) as error:
+        (folder / "not-started").write_text(f"cannot start {argv[0]}: {error}")
+    finally:
+        os._exit(127)
+
+
+class Zygote:
+    """A process that has imported torch and forks on request."""
+
+    def __init__(self, python: str, env: dict[str, str]) -> None:
+        self.key = (python, env)
+        self._scratch = Path(tempfile.mkdtemp(prefix="torchrepro-"))
+        requests, self._requests = os.pipe()
+        self._replies, replies = os.pipe()
+        self._process = subprocess.Popen(
+            [python, str(INSIDE / "zygote.py"), str(requests), str(replies)],
+            env=env | {"TMPDIR": str(self._scratch)},
+            cwd=self._scratch,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=(requests, replies),
+            preexec_fn=linux.die_with_parent,
+        )
+        os.close(requests)
+        os.close(replies)
+        self.pid = self._process.pid
+        self._ready: bool | None = None
+
+    def fork(self, request: dict[str, object], check_cancelled: Callable[[], None]) -> int | None:
+        """None if torch does not import; a fresh attempt then shows why."""
+        if self._ready is None:
+            self._ready = self._reply(check_cancelled) == 0
+        if not self._ready or not tree.is_running(self.pid):
+            return None
+        os.write(self._requests, (ascii(request) + "\n").encode())
+        return self._reply(check_cancelled)
+
+    def _reply(self, check_cancelled: Callable[[], None]) -> int | None:
+        deadline = time.monotonic() + IMPORT_LIMIT
+        while time.monotonic() < deadline:
+            check_cancelled()
+            if select.select([self._replies], [], [], 0.1)[0]:
+                reply = os.read(self._replies, 32)
+                return int(reply) if reply else None
+        return None
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        os.close(self._requests)
+        os.close(self._replies)
+        tree.remove(self._scratch)

@@ -1,0 +1,38 @@
+"""An attempt's output, kept to a fixed size."""
+
+import fcntl
+import os
+from contextlib import suppress
+from pathlib import Path
+
+KEPT_AT_EACH_END = 256 * 1024
+_PIPE_SIZE = 1024 * 1024
+
+
+class Log:
+    """Drains a named pipe and never waits for its end, which a daemon could hold open."""
+
+    def __init__(self, path: Path) -> None:
+        os.mkfifo(path)
+        self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+        with suppress(OSError):
+            fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
+        self._head = self._tail = b""
+        self._total = 0
+
+    def drain(self) -> None:
+        with suppress(BlockingIOError):
+            chunk = os.read(self.descriptor, _PIPE_SIZE)
+            self._total += len(chunk)
+            room = KEPT_AT_EACH_END - len(self._head)
+            self._head += chunk[:room]
+            self._tail = (self._tail + chunk[room:][-KEPT_AT_EACH_END:])[-KEPT_AT_EACH_END:]
+
+    def text(self) -> str:
+        self.drain()
+        omitted = self._total - len(self._head) - len(self._tail)
+        gap = f"\n[torchrepro left out {omitted:,} bytes]\n".encode() if omitted else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+    def close(self) -> None:
+        os.close(self.descriptor)

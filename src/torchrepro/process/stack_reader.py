@@ -1,0 +1,45 @@
+"""Prints the stacks of one stopped process as JSON: `stack_reader PID [TID INSTRUCTION]`.
+
+It runs as a program of its own, because reading a corrupt process can hang or crash.
+"""
+
+import json
+import os
+import sys
+from typing import Any
+
+from pystack.engine import NativeReportingMode, get_process_threads
+from pystack.types import NativeFrame, PyThread
+
+MOST_FRAMES = 64
+
+
+def _native_frames(thread: PyThread, instruction: int) -> list[NativeFrame]:
+    frames = thread.native_frames[::-1]
+    # What lies above the faulting instruction is the signal handler.
+    at_fault = [i for i, f in enumerate(frames[:MOST_FRAMES]) if abs(f.address - instruction) <= 1]
+    return frames[max(at_fault, default=0) :]
+
+
+def _describe(thread: PyThread, instruction: int) -> dict[str, Any]:
+    python = [(f.code.scope, f.code.filename, f.code.location.lineno) for f in thread.frames]
+    native = [
+        {"function": frame.symbol[:500], "library": os.path.basename(frame.library)}
+        for frame in _native_frames(thread, instruction)
+        if frame.symbol.strip("?")
+    ]
+    return {
+        "tid": thread.tid,
+        "holds_gil": thread.holds_the_gil > 0,
+        "python": python[::-1][:MOST_FRAMES],
+        "native": native[:MOST_FRAMES],
+    }
+
+
+def main(pid: int, tid: int = 0, instruction: int = 0) -> None:
+    threads = get_process_threads(pid, native_mode=NativeReportingMode.ALL)
+    json.dump([_describe(t, instruction) for t in threads if tid in (0, t.tid)], sys.stdout)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,119 @@
+"""Stacks from pystack where it can attach, and from faulthandler's dumps where it cannot."""
+
+import json
+import linecache
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from torchrepro.process import linux
+from torchrepro.process.tracer import Fault
+
+TIME_LIMIT = 30  # seconds, for all the stacks of one failure
+INSIDE = Path(__file__).parent / "inside"
+
+RawStack = dict[str, Any]
+
+
+def python_frames(frames: Iterable[tuple[str, str, int]]) -> list[dict[str, Any]]:
+    linecache.clearcache()
+    return [
+        {"function": function, "file": file, "line": line, "source": _source(file, line)}
+        for function, file, line in frames
+        if not file.startswith((str(INSIDE), "<frozen importlib"))
+    ]
+
+
+def _source(file: str, line: int) -> str:
+    return linecache.getline(file, line).strip()[:200] if os.path.isfile(file) else ""
+
+
+def of_crash(fault: Fault, check_cancelled: Callable[[], None]) -> list[RawStack]:
+    where = (fault.tid, fault.position.instruction)
+    return _read(fault.pid, where, time.monotonic() + TIME_LIMIT, check_cancelled)
+
+
+def of_processes(pids: list[int], check_cancelled: Callable[[], None]) -> list[list[RawStack]]:
+    deadline = time.monotonic() + TIME_LIMIT
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(lambda pid: _read(pid, (), deadline, check_cancelled), pids))
+
+
+def _read(
+    pid: int, where: tuple[int, ...], deadline: float, check_cancelled: Callable[[], None]
+) -> list[RawStack]:
+    if time.monotonic() > deadline:
+        return []
+    module = "torchrepro.process.stack_reader"
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", module, str(pid), *map(str, where)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"DEBUGINFOD_URLS": ""},  # or libdw asks the network for symbols
+    ) as reader:
+        try:
+            while time.monotonic() < deadline:
+                check_cancelled()
+                try:
+                    threads = json.loads(reader.communicate(timeout=0.1)[0])
+                except subprocess.TimeoutExpired:
+                    continue
+                except ValueError:
+                    break
+                return [_labelled(pid, thread) for thread in threads]
+        finally:
+            reader.kill()
+    return []
+
+
+def _labelled(pid: int, thread: RawStack) -> RawStack:
+    return thread | {
+        "threads": [f"process {pid}, thread {thread['tid']}"],
+        "main_thread": thread["tid"] == pid,
+        "python": python_frames(thread["python"]),
+    }
+
+
+def from_dump(pid: int, dump: str, *, only_current: bool) -> list[RawStack]:
+    blocks = re.findall(r"(?m)^(Current t|T)hread (0x\w+).*\n((?:  .*\n)*)", dump)
+    return [
+        {
+            "threads": [f"process {pid}, thread {ident}"],
+            "main_thread": index == len(blocks) - 1,
+            "python": python_frames(
+                (function, file, int(line))
+                for file, line, function in re.findall(r'File "(.*)", line (\d+) in (.*)', body)
+            ),
+        }
+        for index, (kind, ident, body) in enumerate(blocks)
+        if kind == "Current t" or not only_current
+    ]
+
+
+def fingerprint(fault: Fault, dump: str) -> str | None:
+    """Equal for faults at one instruction, stack depth and Python line, wherever they are loaded.
+
+    Reading a stack takes a second or so, which a thousand repeats of one crash need not pay.
+    """
+    if not dump:
+        return None
+    code = depth = None
+    for line in linux.read_proc(fault.tid, "maps").splitlines():
+        span, _, offset, _, _, *name = line.split()
+        start, end = (int(address, 16) for address in span.split("-"))
+        if start <= fault.position.instruction < end:
+            code = (name, fault.position.instruction - start + int(offset, 16))
+        if start <= fault.position.stack_pointer < end:
+            if name == ["[stack]"]:  # its start is randomized within the mapping
+                end = int(linux.read_proc(fault.pid, "stat").rpartition(")")[2].split()[25])
+            depth = end - fault.position.stack_pointer
+    if code is None or depth is None:
+        return None
+    return repr((fault.signal, code, depth, re.sub(r"0x\w+", "", dump)))

@@ -1,0 +1,90 @@
+"""The processes of one attempt, and what they leave behind.
+
+The supervisor is a subreaper, so whatever an attempt starts stays among its descendants.
+"""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import psutil
+
+from torchrepro.process import linux
+from torchrepro.process.tracer import signal_process
+
+SHARED_MEMORY = Path("/dev/shm")
+_KILL_LIMIT = 20  # seconds; a process stuck in a driver cannot be killed at all
+
+
+def descendants(spared: Collection[int]) -> list[psutil.Process]:
+    return [child for child in psutil.Process().children(recursive=True) if child.pid not in spared]
+
+
+def is_running(pid: int) -> bool:
+    status = linux.status_of(pid)
+    is_zombie = status.get("State", "Z")[0] in "ZX"
+    return not is_zombie or int(status.get("Threads", 0)) > 1
+
+
+def uses_more_than(processes: list[psutil.Process], limit: int) -> bool:
+    """Forks share pages, which only the slower proportional count sees."""
+    return _memory(processes, exact=False) > limit and _memory(processes, exact=True) > limit
+
+
+def _memory(processes: list[psutil.Process], *, exact: bool) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss if exact else process.memory_info().rss
+    return total
+
+
+def end_all(spared: Collection[int]) -> set[int]:
+    """Kill and reap until nothing is left, however fast it forks. Returns who was there."""
+    ended: set[int] = set()
+    deadline = time.monotonic() + _KILL_LIMIT
+    while (left := descendants(spared)) and time.monotonic() < deadline:
+        for process in left:
+            signal_process(process.pid, signal.SIGKILL)
+            ended.add(process.pid)
+        time.sleep(0.002)
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG | linux.WAIT_ALL)[0]:
+                pass
+    return ended
+
+
+def shared_memory_names() -> set[str]:
+    return set(os.listdir(SHARED_MEMORY)) if SHARED_MEMORY.is_dir() else set()
+
+
+def remove_shared_memory(before: set[str], pids: set[int], created: set[str]) -> None:
+    """Being new is not enough, since other programs write there too.
+
+    A file must also carry the id of one of our processes, or have been seen being created.
+    """
+    for name in shared_memory_names() - before:
+        path = SHARED_MEMORY / name
+        # torch_PID_RANDOM_COUNTER: the first number is the owner, a later one may be anything.
+        number = re.search(r"(?<![0-9A-Za-z])[0-9]+(?![0-9A-Za-z])", name)
+        if str(path) in created or (number and int(number[0]) in pids):
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    """Also where a script took away its own permissions."""
+    with contextlib.suppress(OSError):
+        if path.is_symlink() or not path.is_dir():
+            path.unlink()
+            return
+        path.chmod(0o700)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(0o700)
+    shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,188 @@
+"""One attempt, from its launch until nothing of it is left."""
+
+import contextlib
+import os
+import select
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from torchrepro.process import linux, tree
+from torchrepro.process.events import Events
+from torchrepro.process.failures import Failures, signal_name
+from torchrepro.process.launch import IMPORT_LIMIT, Launch
+from torchrepro.process.log import Log
+from torchrepro.process.stacks import RawStack
+from torchrepro.process.tracer import Tracer
+
+AFTER_CRASH = 3  # seconds for the rest of the tree to react, since the outcome is settled
+AFTER_MAIN = 2  # seconds for children to finish once the main process has
+_TICK = 0.05
+_MEMORY_TICK = 0.1
+
+
+class Watch:
+    def __init__(
+        self,
+        launch: Launch,
+        folder: Path,
+        *,
+        wakeup: int,
+        known_stacks: dict[str, list[RawStack]],
+        check_cancelled: Callable[[], None],
+    ) -> None:
+        self._launch = launch
+        self._wakeup = wakeup
+        self._known_stacks = known_stacks
+        self._check_cancelled = check_cancelled
+        self._shared_before = tree.shared_memory_names()
+        self._log = Log(folder / "output")
+        self._events = Events(folder)
+        os.mkfifo(folder / "go")
+        self._go = os.open(folder / "go", os.O_RDWR)
+        self._pids: set[int] = set()
+        self._status: int | None = None
+        self._clock = 0.0  # leaves out importing torch and reading stacks
+        self._deadline = launch.timeout
+        self._next_memory_check = time.monotonic() + _MEMORY_TICK
+
+    def follow(self, main: int, spared: list[int], *, trace: bool, warm: bool) -> dict[str, Any]:
+        """Returns the fields of core.classify.Observation."""
+        self._main, self._spared = main, spared
+        self._failures = Failures(main, self._events, self._known_stacks, self._check_cancelled)
+        self._tracer = Tracer(self._failures.add_traced_crash)
+        self._pids = self._tracer.pids
+        self._pids.add(main)
+        self._traced = trace and linux.seize(main)
+        started = time.monotonic()
+        os.write(self._go, b"g")
+        ended = self._wait()
+        if not self._traced:
+            self._failures.add_untraced_crashes()
+        if self._status is not None:
+            self._failures.add_end_of_main(self._status, self._main_ended)
+        self._note_ended_children()
+        self._pids |= tree.end_all(spared)
+        exited = self._status is not None and os.WIFEXITED(self._status)
+        return {
+            "mode": "trace" if self._traced else "hook",
+            "warm": warm,
+            "seconds": time.monotonic() - started,
+            "exit_status": os.WEXITSTATUS(self._status or 0) if exited else None,
+            "failures": self._failures.collect(until=ended),
+            "notes": self._failures.notes,
+            "output": self._log.text(),
+        }
+
+    def clean_up(self, spared: list[int]) -> None:
+        pids = self._pids | tree.end_all(spared)
+        self._events.read()
+        pids |= set(self._events.processes) | set(self._events.deaths)
+        tree.remove_shared_memory(self._shared_before, pids, self._events.shared_memory)
+        self._log.close()
+        self._events.close()
+        os.close(self._go)
+
+    def _wait(self) -> float:
+        """Until the tree has ended or must be ended. Returns when that was."""
+        last = time.monotonic()
+        while True:
+            self._check_cancelled()
+            select.select([self._wakeup, self._log.descriptor], [], [], _TICK)
+            with contextlib.suppress(BlockingIOError):
+                os.read(self._wakeup, 65536)
+            self._log.drain()
+            self._events.read()
+            if not self._is_importing():
+                self._clock += time.monotonic() - last
+            crashes = len(self._failures.crashed)
+            before_reaping = time.monotonic()
+            self._reap()
+            last = time.monotonic() if len(self._failures.crashed) > crashes else before_reaping
+            moment = time.time()
+            if self._status is not None and not self._running():
+                self._reap()
+                return moment
+            if self._is_over_memory():
+                limit = f"{self._launch.memory_limit / 1e6:,.0f} MB"
+                message = f"over the memory limit of {limit}; --memory-limit raises it"
+                self._failures.add("killed", self._main, moment, signal="SIGKILL", message=message)
+                return moment
+            if self._failures.crashed:
+                self._deadline = min(self._deadline, self._clock + AFTER_CRASH)
+            if self._clock >= self._deadline or self._is_importing(longer_than=IMPORT_LIMIT):
+                self._give_up()
+                return moment
+
+    def _reap(self) -> None:
+        # Bounded, so that a storm of signals cannot keep the clock from being read.
+        for _ in range(1000):
+            try:
+                tid, status = os.waitpid(-1, os.WNOHANG | linux.WAIT_ALL)
+            except ChildProcessError:
+                return
+            if tid == 0:
+                return
+            if os.WIFSTOPPED(status):
+                self._tracer.on_stop(tid, status)
+                continue
+            self._tracer.on_end(tid, status)
+            if os.WIFSIGNALED(status) and (tid in self._pids or not self._traced):
+                self._events.deaths.setdefault(tid, (time.time(), os.WTERMSIG(status)))
+            if tid == self._main and self._status is None:
+                self._status, self._main_ended = status, time.time()
+                self._deadline = self._clock + AFTER_MAIN
+
+    def _running(self) -> list[int]:
+        return [p.pid for p in tree.descendants(self._spared) if tree.is_running(p.pid)]
+
+    def _is_importing(self, longer_than: float = 0) -> bool:
+        limit = longer_than and max(longer_than, self._launch.timeout)
+        return any(
+            process.importing_since is not None
+            and time.time() - process.importing_since >= limit
+            and tree.is_running(pid)
+            for pid, process in self._events.processes.items()
+        )
+
+    def _is_over_memory(self) -> bool:
+        if time.monotonic() < self._next_memory_check:
+            return False
+        started = time.monotonic()
+        processes = tree.descendants(self._spared)
+        self._pids |= {process.pid for process in processes}
+        if not self._traced:
+            self._failures.add_untraced_crashes()
+        over = tree.uses_more_than(processes, self._launch.memory_limit)
+        # On a machine with many processes the scan is slow; keep it to a twentieth of the time.
+        took = time.monotonic() - started
+        self._next_memory_check = time.monotonic() + max(_MEMORY_TICK, 20 * took)
+        return over
+
+    def _give_up(self) -> None:
+        running = sorted(self._running(), key=lambda pid: pid != self._main)
+        if self._traced:
+            self._tracer.report_stuck_handlers()
+        else:
+            self._note_unreaped(set(self._pids) - set(running))
+            self._failures.add_untraced_crashes()
+        if self._status is not None:
+            self._failures.note(f"ended {len(running)} process(es) that outlived the script")
+        elif self._failures.crashed:
+            self._failures.add("hang", self._main, time.time())
+        else:
+            self._failures.add_hang(running, round(self._clock), self._traced)
+
+    def _note_unreaped(self, pids: set[int]) -> None:
+        """A parent that waits on a queue never collects its dead child, but /proc has it."""
+        for pid in pids:
+            fields = linux.read_proc(pid, "stat").rpartition(")")[2].split()
+            if fields and fields[0] == "Z" and os.WIFSIGNALED(int(fields[49])):
+                self._events.deaths.setdefault(pid, (time.time(), os.WTERMSIG(int(fields[49]))))
+
+    def _note_ended_children(self) -> None:
+        for pid, (_, number) in self._events.deaths.items():
+            if pid != self._main and pid not in self._failures.crashed and number != signal.SIGPIPE:
+                self._failures.note(f"a child was ended by {signal_name(number)}")

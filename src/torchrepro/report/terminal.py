@@ -1,0 +1,239 @@
+"""Results in a terminal: a grid, then details only for what needs attention."""
+
+from collections import defaultdict
+
+from torchrepro.core.model import Bisect, Check, Gate, GateFinding, PlannedCell, Result, Results
+from torchrepro.core.text import format_size, percent
+from torchrepro.core.verdict import exit_status
+from torchrepro.report import wording
+from torchrepro.report.screen import Cell, Screen
+
+_STYLES = {
+    "ok": "green",
+    "known": "yellow",
+    "unexpected": "bold red",
+    "not-reproduced": "bold magenta",
+    "inconclusive": "bold magenta",
+    "skipped": "dim",
+}
+_GATE_SECTIONS = {
+    "new": ("New", "bold red"),
+    "inconclusive": ("Inconclusive", "bold magenta"),
+    "waived": ("Waived", "bold yellow"),
+    "skipped": ("NOT TRIED", "bold yellow"),
+    "not_comparable": ("Not comparable", "bold"),
+    "fixed": ("Fixed", "bold green"),
+    "persisting": ("Persisting", "bold"),
+}
+
+
+def show(results: Results, screen: Screen) -> None:
+    if results.cells is not None:
+        _show_plan(results.cells, screen)
+        return
+    if results.gate:
+        _show_gate(results.gate, screen)
+    elif results.check:
+        _show_check(results.check, screen)
+    elif results.bisect:
+        _show_bisect(results.bisect, screen)
+    elif not results.explore:
+        _show_run(results.results, screen)
+    for error in results.errors:
+        screen.line(f"error: {error}", "red")
+    screen.line(
+        wording.headline(results), ("bold green", "bold red", "bold magenta")[exit_status(results)]
+    )
+
+
+def _show_run(results: list[Result], screen: Screen) -> None:
+    if not results:
+        return
+    _show_grid(results, screen)
+    skipped = _by_summary([result for result in results if result.verdict == "skipped"])
+    lacking = [result for result in results if result.skip_kind == "api"]
+    for reason, group in skipped.items():
+        if len(lacking) < 4 or group[0].skip_kind != "api":
+            screen.line(f"Skipped, {reason}: {_names(group)}", "dim")
+    if len(lacking) >= 4:
+        screen.line(f"Skipped, that torch lacks the API: {len(lacking)} cases", "dim")
+    if unconfirmed := [result for result in results if result.unconfirmed and not result.failures]:
+        screen.line(f"Unconfirmed, never yet seen failing: {_names(unconfirmed)}", "dim")
+    if any(attempt.mode == "hook" for result in results for attempt in result.attempts):
+        screen.line("Ran without ptrace, which misses some crashes: see docs/detection.md", "dim")
+    for reason, group in _by_summary([r for r in results if r.status == "error"]).items():
+        screen.line(f"\nCould not run {_names(group)} on {group[0].build.label}:", "bold magenta")
+        screen.line(reason, indent=2)
+    for result in results:
+        if result.status != "error" and (
+            wording.needs_attention(result) or (len(results) == 1 and result.attempts)
+        ):
+            _show_details(result, screen)
+    screen.line()
+
+
+def _by_summary(results: list[Result]) -> dict[str, list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.summary].append(result)
+    return groups
+
+
+def _names(results: list[Result]) -> str:
+    names = list(dict.fromkeys(result.name for result in results))
+    return ", ".join(names) if len(names) <= 4 else f"{len(names)} targets"
+
+
+def _show_grid(results: list[Result], screen: Screen) -> None:
+    columns: dict[tuple[str, str, str | None], dict[str, Cell]] = {}
+    for result in results:
+        heading = (result.build.torch or "no torch", f"py{result.build.python_minor}")
+        column = columns.setdefault((*heading, result.build.source), {})
+        mark = "! " * wording.needs_attention(result)
+        column[result.name] = (mark + wording.cell_text(result), _STYLES[result.verdict])
+    # A build on which nothing could start has no source; it is still one column.
+    names = list(dict.fromkeys(result.name for result in results))
+    room = screen.width - max(map(len, names))
+    blocks: list[list[tuple[str, str, str | None]]] = [[]]
+    left = room
+    for key, column in columns.items():
+        width = 2 + max(len(key[0]), *(len(cell[0]) for cell in column.values()))
+        if width > left and blocks[-1]:
+            blocks.append([])
+            left = room
+        blocks[-1].append(key)
+        left -= width
+    for block in blocks:
+        head: list[list[Cell]] = [["", *((key[line], "bold") for key in block)] for line in (0, 1)]
+        screen.line()
+        screen.table(
+            [*head, *([name, *(columns[k].get(name, "") for k in block)] for name in names)]
+        )
+    screen.line("\nk/n: failed in k of n attempts. Without a !, that is as expected.", "dim")
+
+
+def _show_details(result: Result, screen: Screen) -> None:
+    heading = (
+        f"\n{result.name} on {result.build.label}: {result.status}, {wording.explanation(result)}"
+    )
+    screen.line(heading, _STYLES[result.verdict])
+    retried = [attempt for attempt in result.fresh_retries if attempt.failed][:1]
+    for attempt in (*result.distinct_failures[:3], *retried):
+        label = "fresh: " if attempt in retried else "warm: " * bool(result.fresh_retries)
+        screen.line(label + attempt.title, "bold", indent=2)
+        for line in wording.failure_lines(attempt, most_frames=8, most_stacks=4):
+            screen.line(line, indent=4)
+        for line in attempt.output.strip().splitlines()[-3:]:
+            screen.line(f"| {line[:200]}", "dim", indent=4)
+        screen.line(f"log:   {attempt.log}", indent=2)
+    if not result.failures:
+        screen.line(f"log:   {result.attempts[0].log}", indent=2)
+    screen.line(f"rerun: {result.rerun}", indent=2)
+
+
+def _show_plan(cells: list[PlannedCell], screen: Screen) -> None:
+    rows: list[list[Cell]] = [
+        [(word, "bold") for word in ("torch", "python", "backend", "download")]
+    ]
+    for cell in cells:
+        size = "cached" if cell.cached else format_size(cell.download_bytes or 0)
+        size = "same build" if cell.download_bytes is None and not cell.cached else size
+        note = (
+            f"skipped: {cell.skipped}"
+            if cell.skipped
+            else f"error: {cell.error}"
+            if cell.error
+            else size
+        )
+        rows.append([cell.torch or "none", cell.python, cell.backend or "any", note])
+    screen.table(rows)
+    total = format_size(sum(cell.download_bytes or 0 for cell in cells))
+    screen.line(f"\n{len(cells)} cell(s), {total} to download. What builds share is counted once.")
+
+
+def _show_gate(gate: Gate, screen: Screen) -> None:
+    if gate.baseline and gate.candidate:
+        screen.line(f"\n{gate.baseline.label}  ->  {gate.candidate.label}", "bold")
+    for category, (title, style) in _GATE_SECTIONS.items():
+        findings = [finding for finding in gate.findings if finding.category == category]
+        if findings:
+            screen.line(f"\n{title} ({len(findings)})", style)
+        for finding in findings:
+            screen.line(f"{finding.case}: {finding.explanation}", indent=2)
+            if category in ("new", "waived", "inconclusive"):
+                _show_finding(finding, screen)
+    if clean := sum(finding.category == "clean" for finding in gate.findings):
+        screen.line(f"\nClean on the candidate: {clean} more.")
+    screen.line()
+
+
+def _show_finding(finding: GateFinding, screen: Screen) -> None:
+    tried = {True: "seen to work", False: "did NOT work", None: "not tried"}[
+        finding.workaround_works
+    ]
+    rows = {
+        "happens": finding.happens,
+        "confidence": finding.confidence and percent(finding.confidence),
+        "upstream": " ".join(finding.reports),
+        "workaround": finding.workaround and f"{finding.workaround} ({tried} on the candidate)",
+        "clean in": finding.nearest_clean,
+        "rerun": finding.rerun,
+        "bisect": finding.bisect,
+        "waived": finding.waiver if finding.category == "waived" else "",
+    }
+    for label, text in rows.items():
+        if text:
+            screen.line(f"{label + ':':12}{text}", indent=4)
+    if finding.category == "new":
+        screen.line("To accept it, add to pyproject.toml:", indent=4)
+        screen.line(finding.waiver, indent=6)
+
+
+def _show_check(check: Check, screen: Screen) -> None:
+    for finding in check.findings:
+        if finding.state == "affected":
+            waived = f" (waived: {finding.waiver})" if finding.waiver else ""
+            screen.line(
+                f"{finding.repro}: {finding.title}{waived}", "yellow" if waived else "bold red"
+            )
+            screen.line(f"{finding.basis}: {finding.explanation}", indent=2)
+            screen.line(f"workaround: {finding.workaround or 'none is known'}", indent=2)
+            for report in finding.reports[:1]:
+                screen.line(report, "dim", indent=2)
+    reasons = defaultdict(list)
+    for finding in check.findings:
+        if finding.state == "unknown":
+            reasons[finding.explanation].append(finding.repro)
+    for reason, repros in reasons.items():
+        screen.line(f"\nUnknown, {reason}: {', '.join(repros)}", "magenta")
+    bases = [finding.basis for finding in check.findings if finding.state == "unaffected"]
+    screen.line(
+        f"\nUnaffected: {bases.count('measured')} measured, {bases.count('inferred')} inferred."
+    )
+
+
+def _show_bisect(bisect: Bisect, screen: Screen) -> None:
+    rows: list[list[Cell]] = [[(word, "bold") for word in ("torch", "step", "failed", "")]]
+    for step in bisect.steps:
+        role = {bisect.good: "<- good", bisect.bad: "<- bad"}.get(step.torch, "")
+        note = f"untested: {step.untested.splitlines()[0]}" if step.untested else role
+        counted = (f"{step.failures} of {step.attempts}", "red" if step.failures else "green")
+        rows.append([step.torch, str(step.order), "-" if step.untested else counted, note])
+    screen.line()
+    screen.table(rows)
+    screen.line()
+    facts = {
+        "Python": bisect.python,
+        "failure": bisect.happens,
+        "signature": bisect.signature,
+        "confidence": bisect.good and bisect.bad and percent(bisect.confidence),
+        "untested": ", ".join(bisect.untested),
+        "good commit": bisect.good_revision,
+        "bad commit": bisect.bad_revision,
+        "compare": bisect.compare_url,
+    }
+    for label, text in facts.items():
+        if text:
+            screen.line(f"{label + ':':13}{text}")
+    for note in bisect.notes:
+        screen.line(note)

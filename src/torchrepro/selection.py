@@ -1,0 +1,82 @@
+"""From a matrix file, or from --torch and --python, to the cells of a run."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchrepro.catalogue import DATA
+from torchrepro.core import matrix
+from torchrepro.core.errors import InputError
+from torchrepro.core.matrix import Request
+from torchrepro.core.versions import is_python_version
+from torchrepro.envs.builds import BuildRequest, resolve_builds
+from torchrepro.envs.pythons import describe, pinned_python
+from torchrepro.envs.resolver import Cell, Resolver, cell_of
+from torchrepro.envs.spec import BuildSpec
+from torchrepro.files import read_text
+
+
+@dataclass(frozen=True)
+class Selection:
+    torch: str | None = None
+    python: str | None = None
+    source: str | None = None
+    backends: Sequence[str] = ()
+    requirements: Sequence[str] = ()
+    matrix: Path | None = None
+    profile: str | None = None
+
+
+def matrix_requests(path: Path | None, profile: str | None) -> list[Request]:
+    """The file given, else the folder's matrix.yaml, else the one that ships with torchrepro."""
+    path = path or (Path("matrix.yaml") if Path("matrix.yaml").is_file() else DATA / "matrix.yaml")
+    parsed = matrix.parse_matrix(read_text(path, matrix.MAX_BYTES), str(path))
+    only = next(iter(parsed.profiles)) if len(parsed.profiles) == 1 else "default"
+    return parsed.requests(profile or only, str(path))
+
+
+def select_cells(resolver: Resolver, selection: Selection) -> list[Cell]:
+    cells = _cells(resolver, selection)
+    if all(cell.skipped for cell in cells):
+        raise InputError(
+            "nothing in this profile can run: " + "; ".join(c.problem for c in cells[:3])
+        )
+    return [_adding(cell, tuple(selection.requirements)) for cell in cells]
+
+
+def _cells(resolver: Resolver, selection: Selection) -> list[Cell]:
+    torch, python, backends = selection.torch, selection.python, tuple(selection.backends)
+    is_path = python is not None and "/" in python
+    if (torch or is_path) and (selection.matrix or selection.profile):
+        raise InputError("--torch or an interpreter names one build; drop --matrix and --profile")
+    if torch == "minors" or (torch and python == "all"):
+        chosen = python or pinned_python() or "auto"
+        return resolver.cells([Request(chosen, torch, selection.source, backends, crossed=True)])
+    if torch:
+        python = None if python == "auto" else python or pinned_python()
+        specs = resolve_builds(resolver, [BuildRequest(torch, python, selection.source)])
+        return [cell_of(specs[0], backends)]
+    if python and is_path:
+        return [cell_of(BuildSpec(str(describe(python).path)), backends)]
+    requests = []
+    for request in matrix_requests(selection.matrix, selection.profile):
+        both = tuple(b for b in request.backends if b in backends) if request.backends else backends
+        requests.append(
+            dataclasses.replace(
+                request,
+                python=python or request.python,
+                source=selection.source or request.source,
+                backends=(both or backends) if backends else request.backends,
+                crossed=request.crossed or bool(python and is_python_version(python)),
+            )
+        )
+    return resolver.cells(requests)
+
+
+def _adding(cell: Cell, requirements: tuple[str, ...]) -> Cell:
+    if not (cell.spec and requirements):
+        return cell
+    if cell.spec.wheel is None:
+        raise InputError(f"{cell.spec.python} is used as it is, so --with needs --torch as well")
+    return dataclasses.replace(cell, spec=dataclasses.replace(cell.spec, requirements=requirements))
