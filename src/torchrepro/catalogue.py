@@ -111,6 +111,13 @@ def find_targets(names: Sequence[str], commands: Sequence[str] = ()) -> list[Tar
     return distinct([*targets, *map(command_target, commands)])
 
 
+def one_target(name: str) -> Target:
+    found = _find(name)
+    if len(found) > 1:
+        raise InputError(f"{name} names {len(found)} targets; name one")
+    return found[0]
+
+
 def distinct(targets: Sequence[Target]) -> list[Target]:
     """Results are filed by id, so two targets cannot share one."""
     by_id: dict[str, Target] = {}

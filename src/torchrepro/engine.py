@@ -227,7 +227,9 @@ class Engine:
             if attempt.outcome == "exit" and attempt.exit_status == CANNOT_RUN_HERE:
                 said = attempt.output.strip().rpartition("\n")[2][:200]
                 raise _Skip(said or "the script cannot run here", "other" if case.gpus else "api")
-            accepted = header is None or any(matches(s, attempt) for s in header.signatures)
+            accepted = not (header and header.signatures) or any(
+                matches(s, attempt) for s in header.signatures
+            )
             attempt.matched = attempt.failed and accepted
             attempts.append(self._logbook.file(attempt, case.name, environment.build, logged))
             if count > 3:

@@ -163,7 +163,8 @@ def _bisect(parser: _Parser) -> None:
     _targets(parser)
     add = parser.add_argument
     add("--good", metavar="VERSION", help="a version or a date; without it, step back from --bad")
-    add("--bad", metavar="VERSION", required=True, help="a version, a date, latest or nightly")
+    add("--bad", metavar="VERSION", help="a version, a date, latest or nightly")
+    add("--unexpected", type=Path, metavar="RESULTS", help="bisect each unexpected case in it")
     add("--restart", action="store_true", help="forget an interrupted search")
     _origin(parser)
     _running(parser)
@@ -202,13 +203,13 @@ _COMMANDS = {
     "plan": (_plan, "run:plan", "print the matrix's cells and download sizes; install nothing"),
     "list": (_list, "browse:list_repros", "list the catalogue"),
     "show": (_show, "browse:show", "show one repro"),
-    "new": (_new, "author:new", "scaffold a repro, or wrap a failing script"),
+    "new": (_new, "new:new", "scaffold a repro, or wrap a failing script"),
     "gate": (_gate, "gate:gate", "will this upgrade bring a crash that we don't have today?"),
     "check": (_check, "check:check", "say from evidence what affects a build; run nothing"),
-    "bisect": (_bisect, "search:bisect", "find the adjacent builds where behaviour changes"),
-    "explore": (_explore, "search:explore", "find a repro's smallest failing parameters"),
-    "record": (_record, "stored:record", "fold results into the evidence"),
-    "report": (_report, "stored:report", "merge results files and render them"),
+    "bisect": (_bisect, "bisect:bisect", "find the adjacent builds where behaviour changes"),
+    "explore": (_explore, "explore:explore", "find a repro's smallest failing parameters"),
+    "record": (_record, "record:record", "fold results into the evidence"),
+    "report": (_report, "report:report", "merge results files and render them"),
     "cache": (_cache, "disk:cache", "list builds; prune all not in use, or down to --cache-limit"),
 }
 
@@ -216,7 +217,7 @@ _COMMANDS = {
 def parse(argv: list[str]) -> argparse.Namespace:
     top = _Parser(
         prog="torchrepro",
-        description="Run known PyTorch crashes on real builds. Green means tried, and did not happen.",
+        description="Run known PyTorch crashes on real builds, gate upgrades and bisect.",
         epilog=_EPILOG,
     )
     top.add_argument("--version", action="store_true")

@@ -5,11 +5,15 @@ import dataclasses
 from argparse import Namespace
 from collections.abc import Iterator
 
+from torchrepro.cases import Case, make_cases
+from torchrepro.catalogue import Target
+from torchrepro.core.errors import InputError
 from torchrepro.engine import Engine, Options, require_linux
 from torchrepro.envs.cache import Cache
 from torchrepro.envs.provider import Provider
+from torchrepro.envs.resolver import Resolver
 from torchrepro.report.screen import ScreenProgress
-from torchrepro.selection import Selection
+from torchrepro.selection import Selection, select_cells
 
 
 def selection_of(arguments: Namespace) -> Selection:
@@ -41,3 +45,13 @@ def open_engine(arguments: Namespace) -> Iterator[Engine]:
     options = Options(**{name: flags[name] for name in names if flags[name] is not None})
     with open_provider(arguments) as provider, Engine(provider, options) as engine:
         yield engine
+
+
+def one_case(engine: Engine, target: Target, arguments: Namespace) -> Case:
+    cells = select_cells(Resolver(engine.provider), selection_of(arguments))
+    cases = make_cases(
+        [target], cells, arguments=arguments.script_arguments, workaround=arguments.workaround
+    )
+    if len(cells) > 1 or not cases:
+        raise InputError(f"name one build, and a backend that {target.id} runs with")
+    return cases[0]

@@ -100,7 +100,7 @@ def title_of(attempt: Attempt) -> str:
 def _entry_point(stack: Stack) -> str:
     """What the innermost Python line calls if that is plain to see, else its function."""
     calls = re.findall(r"(\w+)\(", stack.python[0].source) if stack.python else []
-    return calls[0] if len(calls) == 1 and library_frames(stack) else _python_place(stack)
+    return calls[0] if len(calls) == 1 else _python_place(stack)
 
 
 def matches(signature: Signature, attempt: Attempt) -> bool:

@@ -1,9 +1,10 @@
 """A BUILD argument: a version, an interpreter, an environment, or the file that pins torch."""
 
 import dataclasses
+import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ from torchrepro.core.matrix import torch_request
 from torchrepro.core.text import redact
 from torchrepro.core.versions import is_python_version
 from torchrepro.envs.pythons import describe
-from torchrepro.envs.resolver import Resolver, source_for
+from torchrepro.envs.resolver import NoSuchVersion, Resolver, source_for
 from torchrepro.envs.sources import Source, parse_source
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.wheels import Wheel
@@ -54,17 +55,23 @@ class BuildRequest:
 
     def pins(self, python: str | None) -> "Pins":
         """Without a Python, for the first one that the file has a torch for."""
+        return next(self._read([python] if python else _ANY_PYTHON))[1]
+
+    def all_pins(self) -> dict[str, "Pins"]:
+        return dict(self._read([self.python] if self.python else _ANY_PYTHON))
+
+    def _read(self, pythons: list[str]) -> Iterator[tuple[str, "Pins"]]:
         from torchrepro.envs.pins import read_pins
 
-        if python and not is_python_version(python):
-            python = describe(python).version
-        errors = []
-        for candidate in [python] if python else _ANY_PYTHON:
+        read, errors = functools.cache(self.read or Path.read_bytes), []
+        for python in pythons:
+            version = python if is_python_version(python) else describe(python).version
             try:
-                return read_pins(Path(self.build), candidate, self.read or Path.read_bytes)
+                yield python, read_pins(Path(self.build), version, read)
             except InputError as error:
                 errors.append(error)
-        raise errors[0]
+        if len(errors) == len(pythons):
+            raise errors[0]
 
 
 def _is_program(path: Path) -> bool:
@@ -159,9 +166,7 @@ def _locate(
         try:
             torch = exact or resolver.newest_matching(pins.torch.specifier, source, python)
             return resolver.wheels(torch, source, python), source
-        except BuildError as error:
-            if " has " not in str(error):  # unreachable or refused, which is not "not there"
-                raise
+        except NoSuchVersion as error:
             errors.append(error)
     raise BuildError(f"{request.build}: {errors[0]}")
 

@@ -96,6 +96,10 @@ class Installer:
             self._resolutions[spec] = resolution
         return self._resolutions[spec]
 
+    def dependencies_of(self, spec: BuildSpec) -> set[str]:
+        """The names of all that torch itself pulls in."""
+        return {package.name for package in self._compile(spec, [f"torch==={spec.torch}"]).packages}
+
     def install(self, spec: BuildSpec) -> Marker:
         """The caller holds the install lock."""
         python = self._pythons.get(spec.python)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,6 @@ from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.progress import Progress
 from torchrepro.core.versions import is_python_version, minor
 from torchrepro.envs.uv import Uv
-from torchrepro.files import read_text
 
 # Finds torch's version without importing it. Runs on any Python 3.
 _DESCRIBE = """
@@ -24,7 +24,7 @@ del sys.path[0]
 spec, torch = importlib.util.find_spec("torch"), None
 if spec and spec.origin:
     folder = os.path.dirname(spec.origin)
-    names = [path[len(folder) + 1 : -10] for path in glob.glob(glob.escape(folder) + "-*.dist-info")]
+    names = [p[len(folder) + 1 : -10] for p in glob.glob(glob.escape(folder) + "-*.dist-info")]
     files = glob.glob(glob.escape(folder) + "/version.py")
     stated = [v for f in files for v in re.findall("__version__ = .(.+).", open(f).read())]
     torch = (stated + names + ["unknown"])[0]
@@ -61,12 +61,14 @@ def describe(path: str) -> Interpreter:
         raise InputError(f"{python} is not a working Python 3 interpreter") from None
 
 
-def pinned_python(folder: Path = Path()) -> str | None:
-    """The version in the folder's .python-version."""
-    path = folder / ".python-version"
-    if not path.is_file():
+def pinned_python(read: Callable[[Path], bytes] | None = None) -> str | None:
+    """The version in the folder's .python-version. `read` may serve a git revision."""
+    path = Path(".python-version")
+    try:
+        text = (read or Path.read_bytes)(path).decode("utf-8-sig", errors="replace")
+    except FileNotFoundError:
         return None
-    lines = (line.partition("#")[0].strip() for line in read_text(path).splitlines())
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
     word = next(filter(None, lines), "system").split()[0].lower()
     version = word.removeprefix("cpython").removeprefix("python").lstrip("-@").split("-")[0]
     if word != "system" and not is_python_version(version):

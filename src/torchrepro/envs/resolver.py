@@ -17,6 +17,10 @@ from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.wheels import Wheel
 
 
+class NoSuchVersion(BuildError):
+    """The source answered, and does not have it."""
+
+
 class NoWheel(BuildError):
     """That torch exists, but not for that Python."""
 
@@ -118,7 +122,7 @@ class Resolver:
                 and version.local in (None, wheel.version.local)
             ]
         if not candidates:
-            raise BuildError(_no_such_version(torch, listed, source))
+            raise NoSuchVersion(_no_such_version(torch, listed, source))
         newest = max(wheel.version for wheel in candidates)
         return _of_version(candidates, Version(newest.public), source)
 
@@ -127,7 +131,7 @@ class Resolver:
         matching = list(wanted.filter(wheel.version for wheel in listed))
         if not matching:
             where = f" for Python {python}" if python else ""
-            raise BuildError(f"{source.name} has no torch{wanted}{where}")
+            raise NoSuchVersion(f"{source.name} has no torch{wanted}{where}")
         return max(matching).public
 
     def pick(self, wheels: Sequence[Wheel], python: str, source: Source) -> BuildSpec:

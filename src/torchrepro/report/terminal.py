@@ -104,7 +104,9 @@ def _show_grid(results: list[Result], screen: Screen) -> None:
         blocks[-1].append(key)
         left -= width
     for block in blocks:
-        head: list[list[Cell]] = [["", *((key[line], "bold") for key in block)] for line in (0, 1)]
+        head: list[list[Cell]] = [
+            ["", *((str(key[line]), "bold") for key in block)] for line in (0, 1)
+        ]
         screen.line()
         screen.table(
             [*head, *([name, *(columns[k].get(name, "") for k in block)] for name in names)]

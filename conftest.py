@@ -1,0 +1,1 @@
+pytest_plugins = ["torchrepro.pytest_plugin"]

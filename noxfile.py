@@ -1,0 +1,112 @@
+# /// script
+# dependencies = ["nox>=2025.2.9", "packaging", "pydantic>=2.11", "ruamel.yaml>=0.18"]
+# ///
+"""nox builds only the harness's environment; torchrepro installs and runs the torch builds.
+
+nox must not own those: outside CI it skips a missing interpreter and exits 0.
+"""
+
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).parent
+sys.path.insert(0, str(ROOT / "src"))
+
+from torchrepro.core import matrix  # noqa: E402
+from torchrepro.core.errors import InputError  # noqa: E402
+from torchrepro.files import read_text  # noqa: E402
+
+nox.options.sessions = ["lint", "tests"]
+nox.options.default_venv_backend = "uv|venv"
+nox.options.reuse_venv = "yes"
+
+COULD_NOT_TELL = 2
+
+
+def install(session: nox.Session, extras: str = "") -> None:
+    session.install("-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1"})
+
+
+def torchrepro(session: nox.Session, *arguments: str) -> None:
+    install(session)
+    try:
+        session.run("torchrepro", *arguments, *session.posargs)
+    except nox.command.CommandFailed as failure:
+        # nox would turn every failure into 1, which here means a finding.
+        status = getattr(failure, "return_code", 1)
+        if status == 1:
+            raise
+        sys.exit(status)
+
+
+def cells() -> list[nox.param]:
+    try:
+        parsed = matrix.parse_matrix(
+            read_text(ROOT / "matrix.yaml", matrix.MAX_BYTES), "matrix.yaml"
+        )
+        requests = {name: parsed.requests(name, "matrix.yaml") for name in parsed.profiles}
+    except InputError as error:
+        print(f"torchrepro: error: {error}", file=sys.stderr)
+        sys.exit(COULD_NOT_TELL)
+    found = {}
+    for profile, entries in requests.items():
+        for request in entries:
+            for backend in request.backends or [None]:
+                flags = ["--torch", request.torch, "--python", request.python]
+                flags += ["--source", request.source] if request.source else []
+                flags += ["--backend", backend] if backend else []
+                parts = (profile, f"py{request.python}", f"torch{request.torch}", backend)
+                name = "-".join(filter(None, parts))
+                found[name if name not in found else f"{name}-{len(found)}"] = flags
+    return [nox.param(flags, id=name) for name, flags in found.items()]
+
+
+@nox.session
+def repro(session: nox.Session) -> None:
+    """Run the catalogue over the matrix; arguments go to `torchrepro run`."""
+    torchrepro(session, "run")
+
+
+@nox.session
+@nox.parametrize("flags", cells())
+def cell(session: nox.Session, flags: list[str]) -> None:
+    """Run one cell of matrix.yaml."""
+    torchrepro(session, "run", *flags)
+
+
+@nox.session
+def gate(session: nox.Session) -> None:
+    """Compare two builds; arguments go to `torchrepro gate`."""
+    torchrepro(session, "gate")
+
+
+@nox.session
+def bisect(session: nox.Session) -> None:
+    """Find where a failure came or went; arguments go to `torchrepro bisect`."""
+    torchrepro(session, "bisect")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Test the harness. Downloads no torch."""
+    install(session, "[test]")
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, types and the direction of imports."""
+    install(session, "[test,lint]")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+    session.run("lint-imports", "--no-cache")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure the ratios in docs/performance.md; arguments choose among them."""
+    install(session)
+    session.run("python", "benchmarks/ratios.py", *session.posargs)

@@ -1,0 +1,373 @@
+"""Drives a bisection: tests the ends, then runs what the search asks for."""
+
+import contextlib
+import dataclasses
+import hashlib
+import os
+import shlex
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from torchrepro.cases import Case
+from torchrepro.core import search, verdict
+from torchrepro.core.errors import TorchreproError
+from torchrepro.core.model import Attempt, Bisect, BisectStep, Result, Results
+from torchrepro.core.search import Answer, Probe, Tally
+from torchrepro.core.signatures import lacks_api, same_failure
+from torchrepro.core.statistics import attempts_for
+from torchrepro.core.text import percent, redact, secrets_in
+from torchrepro.core.versions import parse_version
+from torchrepro.engine import Engine
+from torchrepro.envs import commits
+from torchrepro.envs.history import History
+from torchrepro.envs.resolver import cell_of
+from torchrepro.files import read_text, write_text
+from torchrepro.process.client import Cancelled
+
+_RAREST_AT_THE_BAD_END = 0.05
+_SECONDS_BETWEEN_SAVES = 10
+_WORTH_FETCHING_AHEAD = 2  # seconds of running, to hide a download behind
+
+
+class _Stop(TorchreproError):
+    """The search cannot go on, for the reason given."""
+
+
+class _Trial(BaseModel):
+    result: Result
+    untested: str | None = None
+
+
+class _Journal(BaseModel):
+    """All that a search has learnt, saved so that it can go on after an interruption."""
+
+    trials: dict[str, _Trial] = {}
+    failure: Attempt | None = None
+
+
+class Bisection:
+    def __init__(self, engine: Engine, template: Case, history: History, *, has_good: bool) -> None:
+        """`template` is the case to run, on any build."""
+        self._engine = engine
+        self._template = template
+        self._history = history
+        self._has_good = has_good
+        self._first = 0  # the good end, once there is one
+        self._last = len(history.versions) - 1
+        self._install_cost, self._attempt_cost = 30.0, 3.0
+        self._fetcher = ThreadPoolExecutor(1)
+        self._fetching: Future[None] | None = None
+        self._path = engine.provider.cache.root / "bisections" / f"{self._key()}.json"
+        self._journal = _Journal()
+
+    def run(self, *, restart: bool = False) -> Results:
+        results = Results(id=self._engine.id)
+        answer, ends_hold = None, False
+        if not restart:
+            self._resume()
+        try:
+            self._test_bad_end()
+            self._test_good_end() if self._has_good else self._step_back()
+            ends_hold = True
+            answer = self._search()
+        except _Stop as stop:
+            results.errors.append(str(stop))
+            ends_hold = ends_hold and self._engine.is_out_of_time
+        except KeyboardInterrupt:
+            results.complete = False
+            self._engine.stop()
+        finally:
+            self._fetcher.shutdown(wait=False, cancel_futures=True)
+        if answer or (results.errors and not self._engine.is_out_of_time):
+            self._path.unlink(missing_ok=True)
+        best = answer or (
+            search.best_answer(self._tallies(), min_rate=self._engine.options.min_rate)
+            if ends_hold
+            else None
+        )
+        results.bisect = self._describe(best, finished=answer is not None)
+        results.results = [trial.result for trial in self._journal.trials.values()]
+        return results
+
+    def _test_bad_end(self) -> None:
+        options, version = self._engine.options, self._history.versions[self._last]
+        recorded = self._template.target.evidence.failure_rate(self._template.backend)
+        rate = recorded or options.min_rate or _RAREST_AT_THE_BAD_END
+        count = options.attempts or attempts_for(rate, max(options.confidence, 0.99))
+        self._reach(self._last, count, then=0 if self._has_good else self._last - 1)
+        trial = self._journal.trials[version]
+        if trial.untested:
+            raise _Stop(f"the bad end, {version}, cannot be tested: {trial.untested}")
+        if not trial.result.matches:
+            raise _Stop(f"the bad end, {version}, does not fail: {trial.result.summary}")
+
+    def _clean_attempts(self) -> int:
+        """Enough to make a first guess; the search adds what the answer needs."""
+        bad = self._tally(self._last)
+        return attempts_for(min(0.8, bad.failures / bad.attempts), 0.95)
+
+    def _test_good_end(self) -> None:
+        self._reach(0, self._clean_attempts(), then=self._last // 2)
+        self._check_good_end()
+
+    def _check_good_end(self) -> None:
+        version, tally = self._history.versions[self._first], self._tally(self._first)
+        if tally.untested:
+            why = self._journal.trials[version].untested
+            raise _Stop(f"the good end, {version}, cannot be tested: {why}")
+        if tally.failures:
+            raise _Stop(f"the good end, {version}, fails too: {tally.failures} of {tally.attempts}")
+
+    def _step_back(self) -> None:
+        for index in search.strides(self._last + 1):
+            if self._history.specs[index] is not None:
+                self._reach(index, self._clean_attempts())
+            if not (self._tally(index).untested or self._tally(index).failures):
+                self._first = index
+                return
+        raise _Stop(
+            f"no build back to {self._history.versions[0]}, the oldest for Python"
+            f" {self._history.python}, is clean; try an older --python, or give --good"
+        )
+
+    def _search(self) -> Answer:
+        options = self._engine.options
+        while True:
+            tallies = self._tallies()
+            costs = [self._cost(index) for index in range(self._first, self._last + 1)]
+            step = search.next_step(
+                tallies,
+                install_costs=costs,
+                attempt_cost=self._attempt_cost,
+                confidence=options.confidence,
+                min_rate=options.min_rate,
+            )
+            if isinstance(step, Answer):
+                return step
+            self._probe(self._first + step.index, step.attempts, self._likely_next(step, costs))
+            if not self._has_good and (
+                self._tally(self._first).failures or self._tally(self._first).untested
+            ):
+                self._step_back()  # it had only been lucky
+            self._check_good_end()
+
+    def _likely_next(self, probe: Probe, costs: list[float]) -> int | None:
+        """A wrong guess costs an install, so guess only when there is time to hide it in."""
+        if probe.attempts * self._attempt_cost < max(_WORTH_FETCHING_AHEAD, self._install_cost / 4):
+            return None
+        index = search.likely_next(
+            self._tallies(),
+            probe,
+            install_costs=costs,
+            attempt_cost=self._attempt_cost,
+            confidence=self._engine.options.confidence,
+            min_rate=self._engine.options.min_rate,
+        )
+        return None if index is None else self._first + index
+
+    def _reach(self, index: int, attempts: int, then: int | None = None) -> None:
+        """Go on until a build has failed, or has had this many attempts."""
+        while (tally := self._tally(index)).attempts < attempts and not (
+            tally.failures or tally.untested
+        ):
+            self._probe(index, attempts - tally.attempts, then)
+
+    def _probe(self, index: int, attempts: int, then: int | None) -> None:
+        if self._engine.is_out_of_time:
+            raise _Stop("the budget ended; run the same command again to go on")
+        batch = min(attempts, max(1, int(_SECONDS_BETWEEN_SAVES / self._attempt_cost)))
+        case = dataclasses.replace(
+            self._case(index), attempts=self._engine.options.attempts or batch
+        )
+        assert case.spec
+        provider, started = self._engine.provider, time.monotonic()
+        installs = not provider.is_cached(case.spec)
+        with contextlib.ExitStack() as held:
+            if installs and self._fetching:
+                self._fetching.result()
+            with contextlib.suppress(TorchreproError):  # run_case reports it
+                held.enter_context(provider.environment(case.spec))
+                self._install_cost = time.monotonic() - started if installs else self._install_cost
+                self._fetch_ahead(then)
+            result = self._engine.run_case(case)
+        if result.attempts:
+            self._attempt_cost = max(
+                0.01, sum(a.seconds for a in result.attempts) / len(result.attempts)
+            )
+        if result.attempts or not self._engine.is_out_of_time:
+            self._record(index, result)
+
+    def _fetch_ahead(self, index: int | None) -> None:
+        if index is None or index < 0 or self._history.specs[index] is None:
+            return
+        spec = self._case(index).spec
+
+        def fetch() -> None:
+            assert spec
+            with (
+                contextlib.suppress(TorchreproError, Cancelled),
+                self._engine.provider.environment(spec),
+            ):
+                pass
+
+        idle = self._fetching is None or self._fetching.done()
+        if spec and idle and not self._engine.provider.is_cached(spec):
+            self._fetching = self._fetcher.submit(fetch)
+
+    def _record(self, index: int, result: Result) -> None:
+        version, journal = self._history.versions[index], self._journal
+        self._judge(result)
+        earlier = journal.trials.get(version)
+        cut_short = self._engine.is_out_of_time and result.status == "error"
+        problem = None if cut_short else _problem(result)
+        if earlier:
+            result.attempts = [*earlier.result.attempts, *result.attempts]
+        if result.attempts and (cut_short or result.verdict != "inconclusive"):
+            result.status = verdict.status_of(result.attempts)
+            result.verdict = verdict.verdict_of(result.attempts, result.expected, False)
+            result.summary = verdict.summary_of(
+                result.attempts, False, self._engine.options.confidence
+            )
+        trial = journal.trials[version] = _Trial(
+            result=result,
+            untested=None if result.matches and result.verdict != "inconclusive" else problem,
+        )
+        # A failed download may work next time, so it is not saved.
+        lasting = {v: t for v, t in journal.trials.items() if t.result.status != "error"}
+        write_text(self._path, _Journal(trials=lasting, failure=journal.failure).model_dump_json())
+        said = (
+            f"untested, {trial.untested}"
+            if trial.untested
+            else f"failed {result.matches} of {len(result.attempts)}"
+        )
+        self._engine.provider.progress.say(f"{version}: {said}")
+
+    def _judge(self, result: Result) -> None:
+        """Without a header, the failure to look for is the bad end's."""
+        failures = result.distinct_failures
+        if self._journal.failure is None:
+            self._journal.failure = next((f for f in failures if f.matched), None)
+        wanted = self._journal.failure
+        header = self._template.target.header
+        if wanted and not (header and header.signatures):
+            alike = {failure.signature for failure in failures if same_failure(failure, wanted)}
+            for attempt in result.attempts:
+                attempt.matched = attempt.failed and attempt.signature in alike
+
+    def _tally(self, index: int) -> Tally:
+        trial = self._journal.trials.get(self._history.versions[index])
+        if trial is None:
+            return Tally(untested=self._history.specs[index] is None)
+        if trial.untested:
+            return Tally(untested=True)
+        return Tally(trial.result.matches, len(trial.result.attempts))
+
+    def _tallies(self) -> list[Tally]:
+        return [self._tally(index) for index in range(self._first, self._last + 1)]
+
+    def _case(self, index: int) -> Case:
+        spec, asked = self._history.specs[index], self._template.cell.spec
+        assert spec and asked
+        cell = cell_of(dataclasses.replace(spec, requirements=asked.requirements))
+        return dataclasses.replace(self._template, cell=cell)
+
+    def _cost(self, index: int) -> float:
+        spec = self._history.specs[index] and self._case(index).spec
+        return 0 if spec and self._engine.provider.is_cached(spec) else self._install_cost
+
+    def _key(self) -> str:
+        """Changes with anything that could change what an attempt does."""
+        case, options, spec = self._template, self._engine.options, self._template.spec
+        named = (
+            [case.target.path]
+            if case.target.path
+            else map(Path, shlex.split(case.target.command or ""))
+        )
+        scripts = [path.read_bytes() for path in named if path.suffix == ".py" and path.is_file()]
+        wheels = [spec and (spec.wheel, spec.source.name) for spec in self._history.specs]
+        what = (
+            case.target.words,
+            scripts,
+            case.backend,
+            case.arguments,
+            case.workaround,
+            Path.cwd(),
+        )
+        how = (options.timeout, options.fresh, options.trace, spec and spec.requirements)
+        return hashlib.sha256(repr((what, how, wheels, self._history.python)).encode()).hexdigest()[
+            :16
+        ]
+
+    def _resume(self) -> None:
+        with contextlib.suppress(OSError, ValidationError):
+            self._journal = _Journal.model_validate_json(self._path.read_bytes())
+            count = len(self._journal.trials)
+            self._engine.provider.progress.say(
+                f"Resuming with {count} build(s) tried; --restart starts over."
+            )
+
+    def _describe(self, answer: Answer | None, *, finished: bool) -> Bisect:
+        history, journal, target = self._history, self._journal, self._template.target
+        order = list(journal.trials)
+        steps = [
+            BisectStep(
+                torch=version,
+                order=order.index(version) + 1,
+                failures=trial.result.matches,
+                attempts=len(trial.result.attempts),
+                untested=trial.untested,
+                git_version=trial.result.build.git_version,
+            )
+            for version in history.versions[:: -1 if history.finds_fix else 1]
+            if (trial := journal.trials.get(version))
+        ]
+        described = Bisect(
+            good=None,
+            bad=None,
+            installed=sum(
+                trial.result.build.platform is not None for trial in journal.trials.values()
+            ),
+            finds="fix" if history.finds_fix else "regression",
+            target=redact(target.command) if target.command else self._template.name,
+            python=history.python,
+            signature=journal.failure.signature if journal.failure else "",
+            happens=journal.failure.title if journal.failure else "",
+            steps=steps,
+            script=redact(read_text(target.path), secrets_in(os.environ)) if target.path else None,
+        )
+        if answer:
+            self._add_answer(described, answer, finished)
+        return described
+
+    def _add_answer(self, described: Bisect, answer: Answer, finished: bool) -> None:
+        versions, wanted = self._history.versions[self._first :], self._engine.options.confidence
+        described.good, described.bad = versions[answer.clean], versions[answer.failing]
+        described.untested = [versions[index] for index in answer.untested]
+        described.confidence = answer.confidence
+        described.conclusive = finished and not answer.untested and answer.confidence >= wanted
+        if answer.confidence < wanted:
+            described.notes.append(f"The confidence is below the {percent(wanted)} asked for.")
+        revisions = {step.torch: step.git_version for step in described.steps}
+        ends = [revisions[described.good], revisions[described.bad]]
+        direction = -1 if self._history.finds_fix else 1
+        bad = parse_version(described.bad)
+        older, newer = ends[::direction]
+        between = commits.compare(older, newer, nightly=bool(bad and bad.is_devrelease))
+        described.good_revision, described.bad_revision = [between.older, between.newer][
+            ::direction
+        ]
+        described.compare_url = between.url
+        described.notes += filter(None, [between.note])
+
+
+def _problem(result: Result) -> str | None:
+    """Why a build can be called neither good nor bad."""
+    if result.status in ("error", "skipped") or result.verdict == "inconclusive":
+        return result.summary
+    other = next((failure for failure in result.distinct_failures if not failure.matched), None)
+    if other is None:
+        return None
+    return f"{'lacks the API' if lacks_api(other) else 'fails in another way'}: {other.title}"

@@ -1,0 +1,72 @@
+"""What the evidence says of a build that is not run: measured, inferred or unknown."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from packaging.version import Version
+
+from torchrepro.core.evidence import Evidence, Record
+from torchrepro.core.header import Header
+from torchrepro.core.versions import covered, minor, release_of
+
+
+@dataclass(frozen=True)
+class Assessment:
+    state: Literal["affected", "unaffected", "unknown"]
+    basis: Literal["measured", "inferred", "unknown"]
+    explanation: str
+
+
+def _unknown(explanation: str) -> Assessment:
+    return Assessment("unknown", "unknown", explanation)
+
+
+def assess(header: Header, evidence: Evidence, torch: Version, python: str) -> Assessment:
+    records = [r for r in evidence.plain() if r.failures or r.is_clean or r.missing_api]
+    if header.unconfirmed or not any(record.failures for record in records):
+        return _unknown("never yet seen failing")
+    release = release_of(torch)
+    here = [
+        r for r in records if Version(r.torch).public == torch.public and r.python == minor(python)
+    ]
+    if here:
+        return _measured(header, here, torch, python)
+    # A record from a Python on which the header expects otherwise says nothing about this one.
+    alike = [
+        record
+        for record in records
+        if covered(header.affected, record.torch, record.python)
+        == covered(header.affected, record.torch, python)
+    ]
+    if release > max(record.release for record in records):
+        return _unknown("newer than all evidence")
+    claimed = covered(header.affected, str(torch), python)
+    if claimed is None:
+        return _unknown("a nightly near where it changed")
+    is_bound = any(entry.python for entry in header.affected)
+    if is_bound and not any(entry.covers_python(python) for entry in header.affected):
+        return Assessment("unaffected", "inferred", f"it does not fail on Python {minor(python)}")
+    same = [] if torch.is_prerelease else [r for r in alike if r.release == release]
+    below = max((r.release for r in alike if r.release < release), default=None)
+    above = min((r.release for r in alike if r.release >= release), default=None)
+    if not same and (below is None or above is None):
+        return _unknown("older than all evidence" if below is None else "newer than all evidence")
+    nearest = [release] if same else [below, above]
+    states = {any(r.failures for r in alike if r.release == version) for version in nearest}
+    if states != {claimed}:
+        return _unknown("the builds on record around it disagree")
+    state: Literal["affected", "unaffected"] = "affected" if claimed else "unaffected"
+    seen = "fails" if claimed else "does not fail"
+    where = "this release with another Python" if same else f"{below} and {above}"
+    return Assessment(state, "inferred", f"it {seen} on {where}")
+
+
+def _measured(header: Header, here: list[Record], torch: Version, python: str) -> Assessment:
+    failures, attempts = sum(r.failures for r in here), sum(r.attempts for r in here)
+    if failures:
+        return Assessment("affected", "measured", f"failed {failures} of {attempts}")
+    if not attempts:
+        return Assessment("unaffected", "measured", "this build lacks the API")
+    if covered(header.affected, str(torch), python):
+        return Assessment("affected", "inferred", f"in its range, though 0 of {attempts} failed")
+    return Assessment("unaffected", "measured", f"failed 0 of {attempts}")

@@ -1,0 +1,105 @@
+"""Fixtures that run the real command against a loopback index, in a cache of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+
+import hypothesis
+import pytest
+from standin import Index
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@dataclass
+class Finished:
+    status: int
+    output: str
+    data: dict | None
+
+    @property
+    def results(self):
+        return self.data["results"]
+
+    @property
+    def result(self):
+        (only,) = self.results
+        return only
+
+
+class Cli:
+    """`torchrepro`, run in `folder`. Wheels put in `wheels` are on the default index."""
+
+    python = f"3.{sys.version_info.minor}"
+
+    def __init__(self, root, index):
+        self.folder, self.cache, self.temp = root / "project", root / "cache", root / "tmp"
+        self.wheels = index.folder / "simple"
+        for folder in (self.folder, self.temp, self.wheels):
+            folder.mkdir(parents=True)
+        foreign = ("UV_", "PIP_", "PYTHONDONTWRITE", "PYTEST_", "FORCE_COLOR")
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
+            "TORCHREPRO_CACHE": str(self.cache),
+            "TORCHREPRO_PYTORCH_INDEX": f"{index.url}/whl",
+            "TORCHREPRO_GITHUB_API": f"{index.url}/github",
+            "UV_DEFAULT_INDEX": f"{index.url}/simple",
+            "UV_PYTHON_DOWNLOADS": "never",
+            "UV_HTTP_RETRIES": "0",
+            "NO_PROXY": "127.0.0.1",
+            "TMPDIR": str(self.temp),
+        }
+
+    def start(self, *arguments, **keywords):
+        return subprocess.Popen(
+            [sys.executable, "-m", "torchrepro", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **keywords,
+        )
+
+    def __call__(self, command, *arguments, **keywords):
+        report = self.folder / "results.json"
+        report.unlink(missing_ok=True)
+        flags = [] if command in ("record", "new") else ["--json", report]
+        with self.start(command, *flags, *arguments, **keywords) as process:
+            try:
+                output = process.communicate()[0]
+            finally:
+                process.terminate()
+        assert 'torchrepro/cli/__init__.py", line' not in output, output
+        data = json.loads(report.read_text()) if report.exists() else None
+        return Finished(process.returncode, output, data)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return name
+
+    def script(self, name="job"):
+        return self.write(f"{name}.py", "import torch\ntorch.work()\n")
+
+    def repro(self, *table, name="bug", body="import torch\ntorch.work()\n"):
+        """A repro that accepts a SIGSEGV, with these lines in its header."""
+        accepted = 'signatures = [{outcome = "crash", signal = "SIGSEGV", phase = "run"}]'
+        lines = ["/// script", "[tool.torchrepro]", *table, accepted, "///"]
+        return self.write(f"repros/{name}.py", "".join(f"# {line}\n" for line in lines) + body)
+
+
+@pytest.fixture
+def index(tmp_path):
+    served = Index(tmp_path / "index")
+    yield served
+    served.close()
+
+
+@pytest.fixture
+def cli(tmp_path, index):
+    return Cli(tmp_path, index)
