@@ -1,0 +1,41 @@
+"""The results file as it is read back, and its JSON Schema."""
+
+import json
+from pathlib import Path
+
+from pydantic_core import from_json
+
+from torchrepro.core.errors import InputError
+from torchrepro.core.model import FORMAT, Results
+from torchrepro.core.validation import validate
+from torchrepro.files import read_text
+
+# The model has defaults for these, but without them any JSON object would pass for results.
+_REQUIRED = ["format", "results"]
+
+
+def read_results(path: Path) -> Results:
+    data = _parse(path)
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, and this torchrepro reads format {FORMAT};"
+            " upgrade torchrepro"
+        )
+    if not isinstance(data, dict) or any(key not in data for key in _REQUIRED):
+        raise InputError(f"{path} is not a results file; `torchrepro run --json FILE` writes one")
+    return validate(Results, data, f"{path} is not a valid results file")
+
+
+def _parse(path: Path) -> object:
+    try:
+        return from_json(read_text(path), allow_inf_nan=False)
+    except ValueError as error:
+        if str(error).startswith("EOF"):
+            raise InputError(f"{path} is truncated or empty; copy or write it again") from None
+        raise InputError(f"{path} is not a results file: it is not JSON ({error})") from None
+
+
+def schema() -> str:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | Results.model_json_schema() | {"required": _REQUIRED}, indent=2)
