@@ -49,6 +49,7 @@ class Cli:
             "UV_DEFAULT_INDEX": f"{index.url}/simple",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_HTTP_RETRIES": "0",
+            "PYENV_ROOT": str(root),  # the tests need no Python but their own
             "NO_PROXY": "127.0.0.1",
             "TMPDIR": str(self.temp),
         }

@@ -1,4 +1,4 @@
-"""Stand-in torch wheels, and a loopback index laid out like PyTorch's. They test the harness only."""
+"""Stand-in torch wheels and a loopback index laid out like PyTorch's, for the harness only."""
 
 import base64
 import hashlib

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from torchrepro.catalogue import Target, display_path
 from torchrepro.core.model import Build, Result, SkipKind, Status
 from torchrepro.core.text import redact
-from torchrepro.envs.builds import is_torch
 from torchrepro.envs.environment import machine_may_have_gpu
+from torchrepro.envs.requests import is_torch
 from torchrepro.envs.resolver import Cell
 from torchrepro.envs.spec import BuildSpec
 

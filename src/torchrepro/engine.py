@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import sys
 import time
 import uuid
 from collections.abc import Iterable
@@ -60,11 +59,6 @@ class Options:
         return flags + ["--fresh"] * self.fresh + ["--no-trace"] * (not self.trace)
 
 
-def require_linux() -> None:
-    if sys.platform != "linux":
-        raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
-
-
 class _Skip(Exception):
     def __init__(self, reason: str, kind: SkipKind = "other") -> None:
         super().__init__(reason)
@@ -73,7 +67,6 @@ class _Skip(Exception):
 
 class Engine:
     def __init__(self, provider: Provider, options: Options) -> None:
-        require_linux()
         self.provider = provider
         self.options = options
         self.id = uuid.uuid4().hex[:8]

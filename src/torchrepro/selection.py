@@ -10,8 +10,9 @@ from torchrepro.core import matrix
 from torchrepro.core.errors import InputError
 from torchrepro.core.matrix import Request
 from torchrepro.core.versions import is_python_version
-from torchrepro.envs.builds import BuildRequest, resolve_builds
-from torchrepro.envs.pythons import describe, pinned_python
+from torchrepro.envs.builds import resolve_builds
+from torchrepro.envs.interpreters import describe, pinned_python
+from torchrepro.envs.requests import BuildRequest
 from torchrepro.envs.resolver import Cell, Resolver, cell_of
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.files import read_text

@@ -12,6 +12,7 @@ from torchrepro.core.errors import TorchreproError
 from torchrepro.core.text import redact
 
 _COULD_NOT_TELL, _GIT_BISECT_SKIP = 2, 125
+_READ_ONLY = ("browse", "check", "record", "report")
 _INTERRUPTIONS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     _on_interruptions(_interrupt)
     module, function = arguments.handler.split(":")
     try:
+        if sys.platform != "linux" and module not in _READ_ONLY:
+            raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
         status: int = getattr(importlib.import_module(f"torchrepro.cli.{module}"), function)(
             arguments
         )

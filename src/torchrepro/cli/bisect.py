@@ -9,12 +9,12 @@ from torchrepro.catalogue import Target, find_targets
 from torchrepro.cli.output import emit, finish, screen_for
 from torchrepro.cli.session import open_engine
 from torchrepro.core.errors import InputError, TorchreproError
-from torchrepro.core.model import Result, Results
+from torchrepro.core.model import Bisect, Result, Results
 from torchrepro.core.verdict import COULD_NOT_TELL, exit_status
 from torchrepro.core.versions import parse_version
 from torchrepro.engine import Engine
 from torchrepro.envs.history import find_history
-from torchrepro.envs.pythons import pinned_python
+from torchrepro.envs.interpreters import pinned_python
 from torchrepro.envs.resolver import Resolver, cell_of
 from torchrepro.report import markdown, terminal
 from torchrepro.stored_results import read_results
@@ -75,9 +75,12 @@ def _bisect_unexpected(arguments: Namespace) -> int:
     if not cases:
         screen.line("Nothing was unexpected.")
     if arguments.markdown:
+        parts = [
+            markdown.render(one, markdown.COMMENT_LIMIT // len(answers) - 1) for one in answers
+        ]
         emit(
             arguments.markdown,
-            "\n".join(map(markdown.render, answers)) or "Nothing was unexpected.\n",
+            "\n".join(parts) or "Nothing was unexpected.\n",
         )
     return COULD_NOT_TELL if any(map(exit_status, answers)) else 0
 
@@ -97,7 +100,7 @@ def _bisect_result(engine: Engine, result: Result, arguments: Namespace) -> Resu
             target = _accepting_any(target)
         return _bisect(engine, target, Namespace(**vars(arguments) | own))
     except TorchreproError as error:
-        return Results(errors=[f"{result.name}: {error}"])
+        return Results(errors=[str(error)], bisect=Bisect(good=None, bad=None, target=result.name))
 
 
 def _accepting_any(target: Target) -> Target:

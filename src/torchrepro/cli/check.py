@@ -17,11 +17,8 @@ from torchrepro.core.matrix import torch_request
 from torchrepro.core.model import Build, Check, CheckFinding, Results
 from torchrepro.core.settings import Waiver, waiver_for
 from torchrepro.core.versions import is_python_version, parse_version, release_of
-from torchrepro.envs.builds import BuildRequest, exact_version, resolve_builds
-from torchrepro.envs.cache import Cache
-from torchrepro.envs.provider import Provider
-from torchrepro.envs.pythons import describe, pinned_python
-from torchrepro.envs.resolver import Resolver
+from torchrepro.envs.interpreters import describe, pinned_python
+from torchrepro.envs.requests import BuildRequest, exact_version
 from torchrepro.project import find_project
 from torchrepro.report.screen import ScreenProgress
 
@@ -89,10 +86,17 @@ def _build(arguments: Namespace, targets: list[Target]) -> Build:
             else None
         )
     if torch is None:  # latest, 2.4 or a range: only the index knows
-        resolver = Resolver(Provider(Cache(), ScreenProgress()), download_pythons=False)
-        spec = resolve_builds(resolver, [BuildRequest(request.build, python, arguments.source)])[0]
-        torch, python = str(spec.torch), python or spec.python
+        return _from_the_index(BuildRequest(request.build, python, arguments.source))
     return Build(python=python or _python_on_record(Version(torch), targets), torch=torch)
+
+
+def _from_the_index(request: BuildRequest) -> Build:
+    # Imported here: most checks need none of it, and must be quick.
+    from torchrepro.envs import builds, cache, provider, resolver
+
+    indexes = provider.Provider(cache.Cache(), ScreenProgress())
+    spec = builds.resolve_builds(resolver.Resolver(indexes, download_pythons=False), [request])[0]
+    return Build(python=spec.python, torch=spec.torch)
 
 
 def _current_python() -> str:

@@ -15,8 +15,9 @@ from torchrepro.cli.session import open_engine
 from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.model import Gate, Results
 from torchrepro.core.progress import Progress
-from torchrepro.envs.builds import BuildRequest, resolve_builds
-from torchrepro.envs.pythons import pinned_python
+from torchrepro.envs.builds import resolve_builds
+from torchrepro.envs.interpreters import pinned_python
+from torchrepro.envs.requests import BuildRequest
 from torchrepro.envs.resolver import Resolver, cell_of
 from torchrepro.gate import Pair, is_named, run_gate
 from torchrepro.project import Project, Revision, find_project

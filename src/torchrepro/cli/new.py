@@ -9,7 +9,7 @@ from torchrepro.cli.session import one_case, open_engine
 from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.model import Attempt, Build
 from torchrepro.core.scaffold import BLANK_BODY, repro_text
-from torchrepro.envs.builds import is_torch
+from torchrepro.envs.requests import is_torch
 from torchrepro.files import read_text, write_text
 from torchrepro.report.screen import Screen
 

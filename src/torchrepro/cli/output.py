@@ -30,7 +30,8 @@ def screen_for(arguments: Namespace) -> Screen:
 def _render(kind: str, results: Results) -> str:
     if kind == "json":
         absent = {key for key in _COMMAND_KEYS if getattr(results, key) is None}
-        return results.model_dump_json(indent=1, exclude=absent) + "\n"
+        text = results.model_dump_json(indent=1, exclude=absent)
+        return text.replace("##", "#\\u0023") + "\n"  # a CI runner would obey a printed ##[error]
     return str(importlib.import_module(f"torchrepro.report.{kind}").render(results))
 
 

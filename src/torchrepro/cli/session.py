@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from torchrepro.cases import Case, make_cases
 from torchrepro.catalogue import Target
 from torchrepro.core.errors import InputError
-from torchrepro.engine import Engine, Options, require_linux
+from torchrepro.engine import Engine, Options
 from torchrepro.envs.cache import Cache
 from torchrepro.envs.provider import Provider
 from torchrepro.envs.resolver import Resolver
@@ -39,7 +39,6 @@ def open_provider(arguments: Namespace) -> Iterator[Provider]:
 
 @contextlib.contextmanager
 def open_engine(arguments: Namespace) -> Iterator[Engine]:
-    require_linux()
     flags = vars(arguments) | {"trace": not arguments.no_trace}
     names = (field.name for field in dataclasses.fields(Options))
     options = Options(**{name: flags[name] for name in names if flags[name] is not None})

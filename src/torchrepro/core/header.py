@@ -162,7 +162,7 @@ def parse_script(text: str, origin: str) -> ScriptMetadata:
         return ScriptMetadata()
     start, end = span
     # The padding keeps the line numbers in TOML errors those of the script.
-    toml = "\n" * (start + 1) + "\n".join(line[1:].strip() for line in lines[start + 1 : end])
+    toml = "\n" * (start + 1) + "".join(line[1:].strip() + "\n" for line in lines[start + 1 : end])
     table = parse_toml(toml, f"{origin}, header")
     block = validate(_Block, {k.lower(): v for k, v in table.items()}, f"{origin}, header")
     ours = subtable(table, "tool", "torchrepro")

@@ -4,6 +4,7 @@ import re
 
 from torchrepro.core.header import Signature
 from torchrepro.core.model import Attempt, NativeFrame, Stack
+from torchrepro.core.symbols import short_name
 
 # Frames that say how a process died or waited, or that Python ran, but not where the fault is.
 _MACHINERY = re.compile(
@@ -11,31 +12,22 @@ _MACHINERY = re.compile(
     r"|lll_|clone|start_thread|pthread_(cond|mutex|join|clockjoin|exit|unwind)|do_exit|malloc|free"
     r"|int_(free|malloc)|unlink_chunk|run_exit_handlers|exit$|start$|sem_|new_sem|do_futex|cxa_"
     r"|gxx_|Unwind_|cxxabiv1|gnu_cxx|ffi_|ctypes_|call_function_pointer|execute_native_thread)"
-    r"|std::|pybind11::(cpp_function|detail|class_)|faulthandler)"
+    r"|std::|pybind11|faulthandler|(?i:gomp_)"
+    r"|c10::(function_ref|intrusive_ptr|detail|impl::wrap)|at::(TensorIterator|native::DispatchStub))"
 )
-_INTERPRETER = re.compile(r"^(lib)?python\d?|^_ctypes|^libffi|^ld-")
+_INTERPRETER = re.compile(r"^(lib)?python\d?|^lib-dynload/|^libffi|^ld-")
 _SYSTEM = re.compile(r"^lib(c|m|pthread|stdc\+\+|gcc_s)[.-]")
 
 
-def short_name(symbol: str) -> str:
-    """A C++ symbol without its return type, templates, arguments and compiler suffixes."""
-    name = symbol.replace("(anonymous namespace)::", "").split("@")[0]
-    for brackets in (r"<[^<>]*>", r"\([^()]*\)", r"\{[^{}]*\}", r"\[[^\[\]]*\]"):
-        count = 1
-        while count:
-            name, count = re.subn(brackets, "", name)
-    words = re.sub(r" (const|&+)", "", name).split()
-    name = re.sub(r"(::)+(operator|_FUN)?$|\.(cold|isra|part|constprop).*", "", "".join(words[-1:]))
-    # glibc picks a string routine to suit the processor.
-    return re.sub(r"^__(\w+?)_(sse|ssse|avx|evex|erms|asimd).*", r"\1", name)
+def is_interpreter(frame: NativeFrame) -> bool:
+    return _INTERPRETER.match(frame.library) is not None
 
 
 def _telling(frames: list[NativeFrame], *, in_libraries: bool) -> list[str]:
     names = [
         short_name(frame.function)
         for frame in frames
-        if not _INTERPRETER.match(frame.library)
-        and in_libraries != bool(_SYSTEM.match(frame.library))
+        if not is_interpreter(frame) and in_libraries != bool(_SYSTEM.match(frame.library))
     ]
     return list(dict.fromkeys(name for name in names if name and not _MACHINERY.match(name)))
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
-_SECRET_WORD = r"token|secret|passw(?:or)?d|credential|api[-_]?key|access[-_]?key|private[-_]?key"
+_SECRET_WORD = (
+    r"token(?!iz|s)|secret|passw(?:or)?d|credential|api[-_]?key|access[-_]?key|private[-_]?key"
+)
 _SECRET_ARGUMENT = re.compile(
     rf"(?i)((?:--[\w-]{{0,30}}(?:{_SECRET_WORD})[= ])|(?:(?:{_SECRET_WORD}|signature)=))[^\s&'\"]+"
 )

@@ -50,7 +50,7 @@ class Cache:
     def __init__(self, root: Path | None = None, limit: int | None = None) -> None:
         chosen = root or os.environ.get("TORCHREPRO_CACHE")
         default = platformdirs.user_cache_path("torchrepro")
-        self.root = Path(chosen).expanduser().resolve() if chosen else default
+        self.root = Path(chosen).expanduser().resolve() if chosen else default.resolve()
         self.store = self.root / "uv"
         self.locks = self.root / "locks"
         self._limit = limit
@@ -177,19 +177,29 @@ class Cache:
     def _sweep_store(self, wanted: Collection[str]) -> None:
         """Drop the unpacked wheels that no environment links to."""
         kept = {"-".join(wheel.lower().split("-")[:2]) + ".dist-info" for wheel in wanted}
-        for archive in self.store.glob("archive-v*/*"):
-            metadata = next(archive.glob("*.dist-info/METADATA"), None)
-            if metadata and (metadata.stat().st_nlink > 1 or metadata.parent.name.lower() in kept):
-                continue
-            # Renamed first: uv would trust an archive that was half deleted when we were killed.
-            doomed = archive.rename(self.store / f".tmp-{archive.name}")
-            shutil.rmtree(doomed, ignore_errors=True)
+        unused = {
+            archive for archive in self.store.glob("archive-v*/*") if not _is_needed(archive, kept)
+        }
+        # First uv's pointers to them, which it would trust even if the archive were half gone.
+        for link in self.store.glob("[ws]*-v*/**/*") if unused else ():
+            if link.is_symlink() and link.resolve() in unused:
+                for pointer in (f"{link}.http", f"{link}.rev", link):
+                    Path(pointer).unlink(missing_ok=True)
+        for archive in unused:
+            shutil.rmtree(archive, ignore_errors=True)
 
     def new_log_folder(self, name: str) -> Path:
         """`name` starts with the time, so the oldest sort first."""
         for old in sorted(self.root.glob("logs/*"))[:-_KEPT_LOG_FOLDERS]:
             shutil.rmtree(old, ignore_errors=True)
         return self.root / "logs" / name
+
+
+def _is_needed(archive: Path, kept: set[str]) -> bool:
+    metadata = next(archive.glob("*.dist-info/METADATA"), None)
+    if metadata is None:
+        return False
+    return metadata.stat().st_nlink > 1 or metadata.parent.name.lower() in kept
 
 
 def disk_usage(root: Path) -> int:

@@ -1,6 +1,6 @@
 """Listing the wheels that a source has."""
 
-import dataclasses
+import functools
 import hashlib
 import json
 import ssl
@@ -20,6 +20,11 @@ if TYPE_CHECKING:  # imported where needed: a run from the cache should not pay 
 
 _TRIES = 3
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+
+
+@functools.cache
+def _trusting(bundle: str) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=bundle)
 
 
 class Index:
@@ -44,7 +49,7 @@ class Index:
         if source.folder or (source, "torch") in self._fetched:
             return self.wheels(source)
         try:
-            return [Wheel(**wheel) for wheel in json.loads(self._memo(source).read_text())]
+            return [Wheel(*facts) for facts in json.loads(self._memo(source).read_text())]
         except (OSError, ValueError, TypeError):
             return []
 
@@ -54,7 +59,11 @@ class Index:
                 found = [wheel for wheel in self._list(source, project) if wheel.is_of(project)]
                 self._fetched[source, project] = found
                 if project == "torch" and not source.folder:
-                    write_text(self._memo(source), json.dumps([*map(dataclasses.asdict, found)]))
+                    # Without addresses, which may carry credentials.
+                    facts = [
+                        [wheel.filename, wheel.requires_python, wheel.yanked] for wheel in found
+                    ]
+                    write_text(self._memo(source), json.dumps(facts))
             except BuildError as error:
                 self._fetched[source, project] = error
         listing = self._fetched[source, project]
@@ -62,12 +71,14 @@ class Index:
             raise listing
         return listing
 
-    def size_of(self, url: str, source: Source) -> int | None:
+    def size_of(self, wheel: Wheel, source: Source) -> int:
+        """0 where the index does not say."""
         try:
-            length = self._request("HEAD", url, source).headers.get("Content-Length")
-        except BuildError:
-            return None
-        return int(length) if length else None
+            return wheel.size or int(
+                self._request("HEAD", wheel.url, source).headers["Content-Length"]
+            )
+        except (BuildError, KeyError, ValueError):
+            return 0
 
     def _memo(self, source: Source) -> Path:
         return self._folder / f"{hashlib.sha256(self.identity(source).encode()).hexdigest()[:16]}"
@@ -95,9 +106,20 @@ class Index:
         page = IndexPage(Link(str(response.url)), response.content, response.encoding, kind)
         try:
             links = list((parse_json_response if "json" in kind else parse_html_page)(page))
+            listed = response.json().get("files", []) if "json" in kind else []
+            sizes = {file.get("filename"): file.get("size") for file in listed}
         except (ValueError, AttributeError):
             raise BuildError(f"{redact(url)} is not a package index") from None
-        return [Wheel(link.filename, link.requires_python, link.is_yanked) for link in links]
+        return [
+            Wheel(
+                link.filename,
+                link.requires_python,
+                link.is_yanked,
+                url=link.url,
+                size=sizes.get(link.filename),
+            )
+            for link in links
+        ]
 
     def _request(self, method: str, url: str, source: Source) -> "httpx2.Response":
         import httpx2
@@ -125,7 +147,7 @@ class Index:
         indexes = [url for url in (source.url, self._mirror.url) if url]
         return PyPIClient(
             trusted_hosts=self._mirror.insecure_hosts,
-            verify=ssl.create_default_context(cafile=bundle) if bundle else True,
+            verify=_trusting(bundle) if bundle else True,
             auth=MultiDomainBasicAuth(prompting=False, index_urls=indexes),
             follow_redirects=True,
             timeout=30,

@@ -6,24 +6,23 @@ import hashlib
 import re
 import shutil
 import tempfile
-import tomllib
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from packaging.version import Version
 
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
 from torchrepro.core.text import format_size
-from torchrepro.core.versions import is_python_version, release_of
+from torchrepro.core.versions import is_python_version, parse_version, release_of
 from torchrepro.envs.cache import Cache, Marker
 from torchrepro.envs.index import Index
-from torchrepro.envs.pythons import Pythons, describe
+from torchrepro.envs.interpreters import describe
+from torchrepro.envs.pythons import Pythons
+from torchrepro.envs.sources import DEFAULT, Source
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.uv import Uv
 from torchrepro.envs.wheels import Wheel
@@ -163,37 +162,40 @@ class Installer:
         )
         python = self._pythons.get(spec.python) if installed else self._pythons.installed()[0]
         with _inputs(spec, requirements) as (path, options):
-            lock = (
-                self._uv.run(
-                    *("pip", "compile", path, "--format", "pylock.toml", "--no-header", "--quiet"),
-                    *("--python", python.path, *options),
-                    *(() if installed else ("--python-version", version)),
-                    *("--output-file", path.with_name("pylock.toml")),
-                    indexes=(spec.source, *spec.indexes),
-                )
-                or path.with_name("pylock.toml").read_text()
+            # Not as a pylock.toml: for that, uv downloads every wheel that has no listed hash.
+            pins = self._uv.run(
+                *("pip", "compile", path, "--no-header", "--no-annotate"),
+                *("--python", python.path, *options),
+                *(() if installed else ("--python-version", version)),
+                indexes=(spec.source, *spec.indexes),
             )
-            entries = tomllib.loads(lock).get("packages", [])
-            with ThreadPoolExecutor(8) as pool:
-                packages = pool.map(lambda entry: self._package(spec, entry, path.parent), entries)
-                return Resolution(requirements, list(packages))
+        with ThreadPoolExecutor(8) as pool:
+            named = re.findall(r"(?m)^([\w.-]+)(?:==| @ )(\S+)", pins)
+            return Resolution(
+                requirements, list(pool.map(lambda pin: self._package(spec, *pin), named))
+            )
 
-    def _package(self, spec: BuildSpec, entry: dict[str, Any], base: Path) -> Package:
-        files = entry.get("wheels") or [entry.get("archive") or entry.get("sdist") or {}]
-        fitting = (f for f in files if _fits(_filename(f), entry["name"], _python_version(spec)))
-        file = next(fitting, files[0])
-        name, url = _filename(file), file.get("url", "")
-        local = file.get("path") or (url.startswith("file:") and unquote(urlsplit(url).path))
-        if local:
-            with (
-                contextlib.suppress(OSError, zipfile.BadZipFile),
-                zipfile.ZipFile(base / local) as z,
-            ):
+    def _package(self, spec: BuildSpec, name: str, version: str) -> Package:
+        """From the first index that has it, as uv does. Without a wheel, its size is unknown."""
+        python, wanted = _python_version(spec), parse_version(version)
+        for source in (spec.source, *spec.indexes, DEFAULT) if wanted else ():
+            with contextlib.suppress(BuildError):
+                for wheel in self._index.wheels(source, name):
+                    if wheel.version == wanted and wheel.supports(python):
+                        return self._sized(name, wheel, source)
+        return Package(name, name, 0, 0)
+
+    def _sized(self, name: str, wheel: Wheel, source: Source) -> Package:
+        if source.folder is None:
+            size = self._index.size_of(wheel, source)
+            return Package(name, wheel.filename, size, _unpacked_size(wheel.filename, size))
+        try:
+            with zipfile.ZipFile(source.folder / wheel.filename) as archive:
                 return Package(
-                    entry["name"], name, 0, sum(i.file_size + 4096 for i in z.infolist())
+                    name, wheel.filename, 0, sum(f.file_size + 4096 for f in archive.infolist())
                 )
-        size = file.get("size") or (url and self._index.size_of(url, spec.source)) or 0
-        return Package(entry["name"], name, size, _unpacked_size(name, size))
+        except (OSError, zipfile.BadZipFile) as error:
+            raise BuildError(f"{wheel.filename}: {error}") from None
 
     def _check_origins(self, spec: BuildSpec, resolution: Resolution) -> None:
         """uv looks in the source first, but would go on to the default index."""
@@ -211,14 +213,6 @@ def _python_version(spec: BuildSpec) -> str:
     return spec.python if is_python_version(spec.python) else describe(spec.python).version
 
 
-def _filename(file: dict[str, Any]) -> str:
-    return str(file.get("name") or unquote(Path(file.get("url") or file.get("path", "")).name))
-
-
-def _fits(filename: str, project: str, python: str) -> bool:
-    return Wheel(filename).is_of(project) and Wheel(filename).supports(python)
-
-
 def _unpacked_size(filename: str, download: int) -> int:
     """A little above what real wheels take: CUDA code compresses far worse than the rest."""
     if filename.startswith("nvidia"):
@@ -232,7 +226,10 @@ def _inputs(spec: BuildSpec, requirements: list[str]) -> Iterator[tuple[Path, li
         wanted, constraints = Path(name, "requirements.txt"), Path(name, "constraints.txt")
         wanted.write_text("\n".join([*(f"-f {link}" for link in spec.find_links), *requirements]))
         constraints.write_text("\n".join(spec.constraints))
-        yield wanted, ["--only-binary", "torch", *(("-c", constraints) if spec.constraints else ())]
+        options: list[str | Path] = ["--only-binary", "torch"]
+        options += ["-c", constraints] if spec.constraints else []
+        # uv would go on using what it unpacked from a wheel that has since been rebuilt.
+        yield wanted, options + (["--refresh-package", "torch"] if spec.source.folder else [])
 
 
 def _digest_of_torch(folder: Path, spec: BuildSpec) -> str:

@@ -14,8 +14,9 @@ from torchrepro.envs.cache import Cache, Marker, NoRoom
 from torchrepro.envs.environment import Environment, this_platform
 from torchrepro.envs.index import Index
 from torchrepro.envs.install import Installer
+from torchrepro.envs.interpreters import describe
 from torchrepro.envs.mirror import configured_mirror
-from torchrepro.envs.pythons import Pythons, describe
+from torchrepro.envs.pythons import Pythons
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.uv import Uv
 from torchrepro.process.client import Cancelled
@@ -116,9 +117,12 @@ class Provider:
             try:
                 with self.cache.installing(waiting):
                     return self.cache.marker(key) or self.installer.install(spec)
-            except NoRoom:
+            except NoRoom as error:
                 # Our own builds are let go by the caller, not by waiting here.
-                if self._leases or time.monotonic() > give_up:
+                if self._leases:
+                    raise
+                if time.monotonic() > give_up:
+                    self._failures[spec] = BuildError(str(error))
                     raise
                 self.progress.status("the cache is full of builds that other runs use; waiting")
                 time.sleep(1)

@@ -10,8 +10,8 @@ from packaging.version import Version
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
 from torchrepro.core.matrix import Request
 from torchrepro.core.versions import is_python_version, last_patches, parse_version
+from torchrepro.envs.interpreters import describe
 from torchrepro.envs.provider import Provider
-from torchrepro.envs.pythons import describe
 from torchrepro.envs.sources import Source, parse_source
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.wheels import Wheel

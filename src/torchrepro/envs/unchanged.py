@@ -3,8 +3,9 @@
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchrepro.envs.builds import BuildRequest, exact_version, resolve_builds
+from torchrepro.envs.builds import resolve_builds
 from torchrepro.envs.pins import Pins
+from torchrepro.envs.requests import BuildRequest, exact_version
 from torchrepro.envs.resolver import Resolver
 
 

@@ -21,6 +21,8 @@ class Wheel:
     requires_python: str | None = field(default=None, compare=False)
     yanked: bool = field(default=False, compare=False)
     stamp: str = ""  # tells apart local wheels that were rebuilt under one name
+    url: str = field(default="", compare=False, repr=False)
+    size: int | None = field(default=None, compare=False, repr=False)
 
     @functools.cached_property
     def version(self) -> Version:

@@ -20,6 +20,7 @@ class Cancelled(Exception):
 class _Supervisor:
     def __init__(self) -> None:
         self.warm_python: str | None = None
+        self.retiring = False
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "torchrepro.process.supervisor"],
             stdin=subprocess.PIPE,
@@ -87,7 +88,7 @@ class Supervisors:
     def _put_back(self, supervisor: _Supervisor, usable: bool) -> None:
         with self._lock:
             self._busy.discard(supervisor)
-            if usable and not self._closed:
+            if usable and not (self._closed or supervisor.retiring):
                 self._idle.append(supervisor)
                 return
         supervisor.discard()
@@ -95,6 +96,8 @@ class Supervisors:
     def cool_down(self, python: str) -> None:
         """End the warm processes of a build, whose open files would keep it on the disk."""
         with self._lock:
+            for busy in self._busy:
+                busy.retiring |= busy.warm_python == python
             ending = [idle for idle in self._idle if idle.warm_python == python]
             self._idle = [idle for idle in self._idle if idle not in ending]
         for supervisor in ending:

@@ -63,7 +63,8 @@ class Failures:
     def add_traced_crash(self, fault: Fault, hand_over: Callable[[], bool] | None) -> None:
         dump = self._events.dump(fault.pid)
         # Later crashes are consequences, and their stacks are not worth a second each.
-        found = self._crash_stack(fault, dump, hand_over) if not self.crashed else []
+        is_first = all(fault.time < f["time"] for f in self._found if f["outcome"] == "crash")
+        found = self._crash_stack(fault, dump, hand_over) if is_first else []
         self.crashed.add(fault.pid)
         self.add(
             "crash",

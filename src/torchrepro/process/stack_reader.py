@@ -11,7 +11,14 @@ from typing import Any
 from pystack.engine import NativeReportingMode, get_process_threads
 from pystack.types import NativeFrame, PyThread
 
+from torchrepro.core.symbols import short_name
+
 MOST_FRAMES = 64
+
+
+def _library(path: str) -> str:
+    """Python's own extension modules keep their folder, which tells them from a package's."""
+    return "lib-dynload/" * ("/lib-dynload/" in path) + os.path.basename(path)
 
 
 def _native_frames(thread: PyThread, instruction: int) -> list[NativeFrame]:
@@ -24,7 +31,7 @@ def _native_frames(thread: PyThread, instruction: int) -> list[NativeFrame]:
 def _describe(thread: PyThread, instruction: int) -> dict[str, Any]:
     python = [(f.code.scope, f.code.filename, f.code.location.lineno) for f in thread.frames]
     native = [
-        {"function": frame.symbol[:500], "library": os.path.basename(frame.library)}
+        {"function": short_name(frame.symbol)[:300], "library": _library(frame.library)}
         for frame in _native_frames(thread, instruction)
         if frame.symbol.strip("?")
     ]

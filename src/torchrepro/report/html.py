@@ -16,15 +16,15 @@ from torchrepro.core.model import Attempt, Result, Results
 from torchrepro.core.text import printable
 from torchrepro.core.verdict import exit_status
 from torchrepro.report import wording
-from torchrepro.report.markdown import (
+from torchrepro.report.merge import version_order
+from torchrepro.report.screen import inert
+from torchrepro.report.wording import (
     GATE_SECTIONS,
     bisect_facts,
     finding_facts,
     headline,
     is_link,
 )
-from torchrepro.report.merge import version_order
-from torchrepro.report.screen import inert
 
 # Each has a mark as well as a colour. The most urgent comes first.
 _STATES = {

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from torchrepro.core.model import Check, Gate, Result, Results
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status, is_finding
 from torchrepro.report import wording
-from torchrepro.report.markdown import bisect_facts, finding_facts, headline
 from torchrepro.report.screen import inert
+from torchrepro.report.wording import bisect_facts, finding_facts, headline
 
 # JUnit has no expected failure. As in pytest, it is a skip with a type and a message of its own.
 _ELEMENTS = {

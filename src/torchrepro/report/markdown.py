@@ -5,26 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from torchrepro.core.model import Bisect, Check, Gate, GateFinding, Result, Results
-from torchrepro.core.text import percent
 from torchrepro.report import wording
 from torchrepro.report.screen import inert
 
 COMMENT_LIMIT = 65_536
-GATE_SECTIONS = {
-    "new": "New",
-    "inconclusive": "Inconclusive",
-    "waived": "Waived",
-    "skipped": "Not tried",
-    "not_comparable": "Not comparable",
-    "fixed": "Fixed",
-    "persisting": "Persisting",
-}
-
 _LEFT_OUT = "_The rest does not fit in a comment; `--html` and `--json` have all of it._"
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_LINE = 80, 8, 400
 # Words that GitHub leaves alone: no list marker, markup, mention, reference, emoji or link.
 _PLAIN = re.compile(r"(?ai)(?!\d+[.)]( |$))(?!.*(www\.|gh-\d))[a-z\d]([a-z\d ,.;%()'/+=-]|: )*")
-_URL = re.compile(r"(?a)https://[\w./#?=%+~-]{1,300}")
 
 
 def render(results: Results, limit: int = COMMENT_LIMIT) -> str:
@@ -39,49 +27,8 @@ def render(results: Results, limit: int = COMMENT_LIMIT) -> str:
     return "\n\n".join(kept) + "\n"
 
 
-def headline(results: Results) -> str:
-    if results.cells is not None:
-        return f"A plan of {len(results.cells)} cell(s); nothing ran."
-    shard = f"Shard {results.shard.index}/{results.shard.count}. " if results.shard else ""
-    return shard + wording.headline(results)
-
-
-def finding_facts(finding: GateFinding) -> dict[str, str]:
-    tried = {True: "seen to work", False: "did NOT work", None: "not tried"}
-    facts = {
-        "Happens": finding.happens,
-        "Confidence": finding.confidence and percent(finding.confidence),
-        "Workaround": finding.workaround
-        and f"{finding.workaround} ({tried[finding.workaround_works]} on the candidate)",
-        "Clean in": finding.nearest_clean,
-        "Waived": finding.category == "waived" and finding.waiver,
-    }
-    return {label: text for label, text in facts.items() if text}
-
-
-def bisect_facts(bisect: Bisect) -> dict[str, str]:
-    facts = {
-        "Target": bisect.target,
-        "Failure": bisect.happens,
-        "Signature": bisect.signature,
-        "Python": bisect.python,
-        "Good build": bisect.good,
-        "Good commit": bisect.good_revision,
-        "Bad build": bisect.bad,
-        "Bad commit": bisect.bad_revision,
-        "Commits between": bisect.compare_url,
-        "Could not be tested": ", ".join(bisect.untested),
-        "Confidence": bisect.good and bisect.bad and percent(bisect.confidence),
-    }
-    return {label: text for label, text in facts.items() if text}
-
-
-def is_link(text: str) -> bool:
-    return _URL.fullmatch(text) is not None
-
-
 def _blocks(results: Results) -> Iterator[str]:
-    yield f"## {_text(headline(results))}"
+    yield f"## {_text(wording.headline(results))}"
     if results.errors:
         yield "**Errors**\n\n" + _fence(_clipped("\n".join(results.errors).splitlines(), 40))
     if results.cells is not None:
@@ -154,12 +101,12 @@ def _gate(gate: Gate, results: list[Result]) -> Iterator[str]:
     sides = {(result.name, result.side): result for result in results}
     sections = {
         category: [finding for finding in gate.findings if finding.category == category]
-        for category in GATE_SECTIONS
+        for category in wording.GATE_SECTIONS
     }
     changes = [finding for section in sections.values() for finding in section]
     rows = [
         [
-            GATE_SECTIONS[finding.category],
+            wording.GATE_SECTIONS[finding.category],
             _code(finding.case),
             _side(sides.get((finding.case, "baseline"))),
             _side(sides.get((finding.case, "candidate"))),
@@ -181,8 +128,13 @@ def _side(result: Result | None) -> str:
 def _finding(finding: GateFinding, candidate: Result | None) -> str:
     commands = "\n".join(filter(None, (finding.rerun, finding.bisect)))
     parts = [
-        f"### {GATE_SECTIONS[finding.category]}: {_code(finding.case)}",
-        _facts([*finding_facts(finding).items(), *(("Upstream", url) for url in finding.reports)]),
+        f"### {wording.GATE_SECTIONS[finding.category]}: {_code(finding.case)}",
+        _facts(
+            [
+                *wording.finding_facts(finding).items(),
+                *(("Upstream", url) for url in finding.reports),
+            ]
+        ),
         _failure(candidate) if candidate else "",
         commands and _fence(commands, "sh"),
     ]
@@ -192,7 +144,7 @@ def _finding(finding: GateFinding, candidate: Result | None) -> str:
 
 
 def _bisect(bisect: Bisect, results: list[Result]) -> Iterator[str]:
-    yield _facts(bisect_facts(bisect).items())
+    yield _facts(wording.bisect_facts(bisect).items())
     yield from map(_text, bisect.notes)
     roles = {bisect.good: "**good**", bisect.bad: "**bad**"}
     rows = [
@@ -225,7 +177,8 @@ def _names(names: list[str]) -> str:
 
 def _facts(facts: Iterable[tuple[str, str]]) -> str:
     return "\n".join(
-        f"- **{label}:** {f'<{text}>' if is_link(text) else _text(text)}" for label, text in facts
+        f"- **{label}:** {f'<{text}>' if wording.is_link(text) else _text(text)}"
+        for label, text in facts
     )
 
 

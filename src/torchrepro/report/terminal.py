@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from torchrepro.core.model import Bisect, Check, Gate, GateFinding, PlannedCell, Result, Results
-from torchrepro.core.text import format_size, percent
+from torchrepro.core.text import format_size
 from torchrepro.core.verdict import exit_status
 from torchrepro.report import wording
 from torchrepro.report.screen import Cell, Screen
@@ -16,15 +16,7 @@ _STYLES = {
     "inconclusive": "bold magenta",
     "skipped": "dim",
 }
-_GATE_SECTIONS = {
-    "new": ("New", "bold red"),
-    "inconclusive": ("Inconclusive", "bold magenta"),
-    "waived": ("Waived", "bold yellow"),
-    "skipped": ("NOT TRIED", "bold yellow"),
-    "not_comparable": ("Not comparable", "bold"),
-    "fixed": ("Fixed", "bold green"),
-    "persisting": ("Persisting", "bold"),
-}
+_SECTION_STYLES = {"new": "red", "inconclusive": "magenta", "skipped": "yellow", "fixed": "green"}
 
 
 def show(results: Results, screen: Screen) -> None:
@@ -156,10 +148,11 @@ def _show_plan(cells: list[PlannedCell], screen: Screen) -> None:
 def _show_gate(gate: Gate, screen: Screen) -> None:
     if gate.baseline and gate.candidate:
         screen.line(f"\n{gate.baseline.label}  ->  {gate.candidate.label}", "bold")
-    for category, (title, style) in _GATE_SECTIONS.items():
+    for category, title in wording.GATE_SECTIONS.items():
         findings = [finding for finding in gate.findings if finding.category == category]
         if findings:
-            screen.line(f"\n{title} ({len(findings)})", style)
+            style = f"bold {_SECTION_STYLES.get(category, '')}"
+            screen.line(f"\n{title.upper()} ({len(findings)})", style)
         for finding in findings:
             screen.line(f"{finding.case}: {finding.explanation}", indent=2)
             if category in ("new", "waived", "inconclusive"):
@@ -170,22 +163,8 @@ def _show_gate(gate: Gate, screen: Screen) -> None:
 
 
 def _show_finding(finding: GateFinding, screen: Screen) -> None:
-    tried = {True: "seen to work", False: "did NOT work", None: "not tried"}[
-        finding.workaround_works
-    ]
-    rows = {
-        "happens": finding.happens,
-        "confidence": finding.confidence and percent(finding.confidence),
-        "upstream": " ".join(finding.reports),
-        "workaround": finding.workaround and f"{finding.workaround} ({tried} on the candidate)",
-        "clean in": finding.nearest_clean,
-        "rerun": finding.rerun,
-        "bisect": finding.bisect,
-        "waived": finding.waiver if finding.category == "waived" else "",
-    }
-    for label, text in rows.items():
-        if text:
-            screen.line(f"{label + ':':12}{text}", indent=4)
+    more = {"Upstream": " ".join(finding.reports), "Rerun": finding.rerun, "Bisect": finding.bisect}
+    _show_facts(wording.finding_facts(finding) | more, screen, indent=4)
     if finding.category == "new":
         screen.line("To accept it, add to pyproject.toml:", indent=4)
         screen.line(finding.waiver, indent=6)
@@ -224,18 +203,13 @@ def _show_bisect(bisect: Bisect, screen: Screen) -> None:
     screen.line()
     screen.table(rows)
     screen.line()
-    facts = {
-        "Python": bisect.python,
-        "failure": bisect.happens,
-        "signature": bisect.signature,
-        "confidence": bisect.good and bisect.bad and percent(bisect.confidence),
-        "untested": ", ".join(bisect.untested),
-        "good commit": bisect.good_revision,
-        "bad commit": bisect.bad_revision,
-        "compare": bisect.compare_url,
-    }
-    for label, text in facts.items():
-        if text:
-            screen.line(f"{label + ':':13}{text}")
+    _show_facts(wording.bisect_facts(bisect), screen)
     for note in bisect.notes:
         screen.line(note)
+
+
+def _show_facts(facts: dict[str, str], screen: Screen, indent: int = 0) -> None:
+    width = max(map(len, facts), default=0) + 2
+    for label, text in facts.items():
+        if text:
+            screen.line(f"{label + ':':{width}}{text}", indent=indent)

@@ -1,11 +1,24 @@
 """The words that all reports share."""
 
+import re
 from collections import Counter
 
-from torchrepro.core.model import Attempt, Result, Results, Stack
-from torchrepro.core.signatures import short_name
+from torchrepro.core.model import Attempt, Bisect, GateFinding, Result, Results, Stack
+from torchrepro.core.signatures import is_interpreter
+from torchrepro.core.text import percent
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
+GATE_SECTIONS = {
+    "new": "New",
+    "inconclusive": "Inconclusive",
+    "waived": "Waived",
+    "skipped": "Not tried",
+    "not_comparable": "Not comparable",
+    "fixed": "Fixed",
+    "persisting": "Persisting",
+}
+
+_URL = re.compile(r"(?a)https://[\w./#?=%+~-]{1,300}")
 _OUTCOME_WORDS = {"exception": "raises", "exit": "exits"}
 _COUNT_WORDS = {
     "unexpected": "unexpected",
@@ -49,6 +62,16 @@ def counts(results: list[Result]) -> str:
 
 def headline(results: Results) -> str:
     """The verdict, in one line."""
+    if results.cells is not None:
+        return f"A plan of {len(results.cells)} cell(s); nothing ran."
+    if results.shard is None:
+        return _verdict(results)
+    is_empty = results.complete and not (results.results or results.gate)
+    verdict = "It has no cases." if is_empty else _verdict(results)
+    return f"Shard {results.shard.index}/{results.shard.count}. {verdict}"
+
+
+def _verdict(results: Results) -> str:
     status = exit_status(results)
     prefix = "" if results.complete else "Interrupted, so incomplete. "
     if gate := results.gate:
@@ -78,11 +101,47 @@ def headline(results: Results) -> str:
     return f"{prefix}{word}: {counts(results.results) or 'nothing ran'}{nothing}."
 
 
+def finding_facts(finding: GateFinding) -> dict[str, str]:
+    tried = {True: "seen to work", False: "did NOT work", None: "not tried"}
+    facts = {
+        "Happens": finding.happens,
+        "Confidence": finding.confidence and percent(finding.confidence),
+        "Workaround": finding.workaround
+        and f"{finding.workaround} ({tried[finding.workaround_works]} on the candidate)",
+        "Clean in": finding.nearest_clean,
+        "Waived": finding.category == "waived" and finding.waiver,
+    }
+    return {label: text for label, text in facts.items() if text}
+
+
+def bisect_facts(bisect: Bisect) -> dict[str, str]:
+    facts = {
+        "Target": bisect.target,
+        "Failure": bisect.happens,
+        "Signature": bisect.signature,
+        "Python": bisect.python,
+        "Good build": bisect.good,
+        "Good commit": bisect.good_revision,
+        "Bad build": bisect.bad,
+        "Bad commit": bisect.bad_revision,
+        "Commits between": bisect.compare_url,
+        "Could not be tested": ", ".join(bisect.untested),
+        "Confidence": bisect.good and bisect.bad and percent(bisect.confidence),
+    }
+    return {label: text for label, text in facts.items() if text}
+
+
+def is_link(text: str) -> bool:
+    return _URL.fullmatch(text) is not None
+
+
 def stack_lines(stack: Stack, most: int = 64) -> list[str]:
     threads = stack.threads[0] if stack.threads else "a thread"
     threads += f" and {len(stack.threads) - 1} more like it" * (len(stack.threads) > 1)
     lines = [f"{threads}{', holds the GIL' * stack.holds_gil}:"]
-    native = [f"{short_name(f.function) or f.function} ({f.library})" for f in stack.native]
+    # Past the first few, the interpreter's own frames only repeat the Python stack.
+    shown = [f for i, f in enumerate(stack.native) if i < 4 or not is_interpreter(f)]
+    native = [f"{frame.function} ({frame.library})" for frame in shown]
     python = [f"{f.function} ({f.file}:{f.line})  {f.source}".rstrip() for f in stack.python]
     for kind, frames in (("native", native), ("Python", python)):
         lines += [f"  {kind}  {frame}" for frame in frames[:most]]

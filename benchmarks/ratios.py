@@ -1,0 +1,148 @@
+"""Each figure against what a user would do instead, in one run: `ratios.py [NAME...]`.
+
+Use a quiet machine. All of it takes about 20 minutes on two cores.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from torchrepro.catalogue import load_script
+
+REPROS = Path(__file__).resolve().parents[1] / "repros"
+SCRIPT = REPROS / "compare_set_without_gil.py"
+RUN = ("run", SCRIPT.stem, "--torch", "2.4.0", "--python", "3.12", "--jobs", "1")
+# The plain runs get bytecode too, and no pip setting that would serve them local files.
+ENV = {
+    k: v for k, v in os.environ.items() if k not in ("PYTHONDONTWRITEBYTECODE", "PIP_FIND_LINKS")
+}
+ENV |= {"PIP_CONFIG_FILE": os.devnull, "GLOO_SOCKET_IFNAME": "lo"}
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def timed(*command, **variables):
+    started = time.perf_counter()
+    subprocess.run(command, env=ENV | variables, check=True, **QUIET)
+    return time.perf_counter() - started
+
+
+def torchrepro(*arguments, **variables):
+    return timed(sys.executable, "-m", "torchrepro", *arguments, **variables)
+
+
+def answer_of(*arguments):
+    command = [sys.executable, "-m", "torchrepro", *arguments, "--json", "-"]
+    return json.loads(subprocess.run(command, env=ENV, capture_output=True).stdout)
+
+
+def python_of(log):
+    """The interpreter of the cached build that has this version of torch and Python."""
+    for build in answer_of("cache", "list")["builds"]:
+        if (build["torch"], build["python"]) == (log["torch"].split("+")[0], log["python"]):
+            return f"{build['path']}/bin/python"
+    raise SystemExit(f"{log} is not cached; the cache limit is too small for this benchmark")
+
+
+def plain_python():
+    return python_of(answer_of(*RUN)["results"][0]["build"])
+
+
+def warm():
+    python = plain_python()
+    plain = sum(timed(python, SCRIPT) for _ in range(100))
+    ours = torchrepro(*RUN, "--attempts", "100")
+    return f"{plain / ours:.1f} times faster ({ours:.1f} s against {plain:.1f} s); target 20"
+
+
+def overhead():
+    python, plain, ours = plain_python(), [], []
+    for _ in range(3):  # in turns, so that drift hits both
+        plain += [timed(python, SCRIPT) for _ in range(6)]
+        ours.append(torchrepro(*RUN, "--fresh", "--attempts", "7"))
+        ours[-1] = (ours[-1] - torchrepro(*RUN, "--fresh", "--attempts", "1")) / 6
+    each, baseline = statistics.mean(ours), statistics.mean(plain)
+    return f"{each - baseline:+.2f} s ({each:.2f} s against {baseline:.2f} s); target +0.15"
+
+
+def cold():
+    base = os.path.realpath(plain_python())
+    with tempfile.TemporaryDirectory() as folder:
+        plain = timed(base, "-m", "venv", folder)
+        plain += timed(f"{folder}/bin/pip", "install", "--no-cache-dir", "torch==2.4.0", "numpy")
+        plain += timed(f"{folder}/bin/python", SCRIPT)
+    with tempfile.TemporaryDirectory() as folder:
+        ours = torchrepro(*RUN, TORCHREPRO_CACHE=folder)
+    return f"{plain / ours:.1f} times faster ({ours:.0f} s against {plain:.0f} s); target 2.5"
+
+
+def plain_run(python, repro):
+    """A hang is given its header's timeout, and two seconds for importing torch."""
+    script = REPROS / f"{repro}.py"
+    with tempfile.TemporaryDirectory() as folder:
+        env, started = ENV | {"TMPDIR": folder}, time.perf_counter()
+        run = subprocess.Popen([python, script], cwd=folder, env=env, process_group=0, **QUIET)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            run.wait(load_script(script).header.timeout + 2)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(run.pid, signal.SIGKILL)
+        run.wait()
+        return time.perf_counter() - started
+
+
+def matrix():
+    if not all(cell["cached"] for cell in answer_of("plan")["cells"]):
+        torchrepro("run")
+    started = time.perf_counter()
+    tried = [result for result in answer_of("run")["results"] if result["attempts"]]
+    ours = time.perf_counter() - started
+    builds = {result["build"]["torch"]: result["build"] for result in tried}
+    pythons = {torch: python_of(build) for torch, build in builds.items()}
+    plain = sum(plain_run(pythons[r["build"]["torch"]], r["repro"]) for r in tried)
+    attempts = sum(len(result["attempts"]) for result in tried)
+    return (
+        f"{plain / ours:.1f} times faster ({attempts} attempts in {ours:.0f} s"
+        f" against {len(tried)} runs in {plain:.0f} s); target 2"
+    )
+
+
+def startup():
+    def median(*command):
+        return statistics.median(timed(sys.executable, *command) for _ in range(9))
+
+    bare = median("-c", "pass")
+    listing, usage = (median("-m", "torchrepro", word) - bare for word in ("list", "--help"))
+    return f"list {listing:+.2f} s, --help {usage:+.2f} s; target +0.4"
+
+
+def scale():
+    plain_python()
+    few = torchrepro(*RUN, "--attempts", "200")
+    command = [sys.executable, "-m", "torchrepro", *RUN, "--attempts", "2000"]
+    started, peak = time.perf_counter(), 0
+    harness = psutil.Popen(command, env=ENV, **QUIET)
+    while harness.poll() is None:
+        with contextlib.suppress(psutil.Error):  # the harness and its supervisor
+            peak = max(peak, sum(p.memory_info().rss for p in (harness, *harness.children())))
+        time.sleep(0.2)
+    many = time.perf_counter() - started
+    return (
+        f"{many / few:.1f} times the time ({many:.0f} s against {few:.0f} s),"
+        f" {peak / 1e6:.0f} MB; targets 11 and 200"
+    )
+
+
+if __name__ == "__main__":
+    benchmarks = {f.__name__: f for f in (startup, warm, overhead, scale, cold, matrix)}
+    if unknown := set(sys.argv[1:]) - set(benchmarks):
+        sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(benchmarks)}")
+    for name in sys.argv[1:] or benchmarks:
+        print(f"{name:9}{benchmarks[name]()}", flush=True)

@@ -1,0 +1,70 @@
+"""An interpreter that the user names, by its path or in .python-version."""
+
+import functools
+import json
+import os
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchrepro.core.errors import InputError
+from torchrepro.core.versions import is_python_version
+
+# Finds torch's version without importing it. Runs on any Python 3.
+_DESCRIBE = """
+import glob, importlib.util, json, os, re, sys
+del sys.path[0]
+spec, torch = importlib.util.find_spec("torch"), None
+if spec and spec.origin:
+    folder = os.path.dirname(spec.origin)
+    names = [p[len(folder) + 1 : -10] for p in glob.glob(glob.escape(folder) + "-*.dist-info")]
+    files = glob.glob(glob.escape(folder) + "/version.py")
+    stated = [v for f in files for v in re.findall("__version__ = .(.+).", open(f).read())]
+    torch = (stated + names + ["unknown"])[0]
+print(json.dumps(["%d.%d.%d" % sys.version_info[:3], torch]))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: Path
+    version: str
+    torch: str | None = None
+
+
+@functools.cache
+def describe(path: str) -> Interpreter:
+    """`path` is an interpreter, or the folder of an environment."""
+    # Not resolved: a virtual environment's python is a link, and is found by where it lies.
+    python = Path(os.path.abspath(os.path.expanduser(path)))
+    if python.is_dir():
+        python = python / "bin" / "python"
+    try:
+        answer = subprocess.run(
+            [python, "-B", "-c", _DESCRIBE],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+            check=True,
+        )
+        return Interpreter(python, *json.loads(answer.stdout.splitlines()[-1]))
+    except OSError as error:
+        raise InputError(f"cannot run {python}: {error.strerror}") from None
+    except (subprocess.SubprocessError, ValueError, IndexError, TypeError):
+        raise InputError(f"{python} is not a working Python 3 interpreter") from None
+
+
+def pinned_python(read: Callable[[Path], bytes] | None = None) -> str | None:
+    """The version in the folder's .python-version. `read` may serve a git revision."""
+    path = Path(".python-version")
+    try:
+        text = (read or Path.read_bytes)(path).decode("utf-8-sig", errors="replace")
+    except FileNotFoundError:
+        return None
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    word = next(filter(None, lines), "system").split()[0].lower()
+    version = word.removeprefix("cpython").removeprefix("python").lstrip("-@").split("-")[0]
+    if word != "system" and not is_python_version(version):
+        raise InputError(f"{path} names {word!r}, which is not a version; give --python 3.12")
+    return None if word == "system" else version
