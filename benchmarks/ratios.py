@@ -41,15 +41,15 @@ def torchrepro(*arguments, **variables):
 
 def answer_of(*arguments):
     command = [sys.executable, "-m", "torchrepro", *arguments, "--json", "-"]
-    return json.loads(subprocess.run(command, env=ENV, capture_output=True).stdout)
+    return json.loads(subprocess.run(command, env=ENV, stdout=subprocess.PIPE, check=True).stdout)
 
 
-def python_of(log):
+def python_of(wanted):
     """The interpreter of the cached build that has this version of torch and Python."""
     for build in answer_of("cache", "list")["builds"]:
-        if (build["torch"], build["python"]) == (log["torch"].split("+")[0], log["python"]):
+        if (build["torch"], build["python"]) == (wanted["torch"].split("+")[0], wanted["python"]):
             return f"{build['path']}/bin/python"
-    raise SystemExit(f"{log} is not cached; the cache limit is too small for this benchmark")
+    raise SystemExit(f"{wanted} is not cached; the cache limit is too small for this benchmark")
 
 
 def plain_python():
@@ -102,7 +102,7 @@ def matrix():
     if not all(cell["cached"] for cell in answer_of("plan")["cells"]):
         torchrepro("run")
     started = time.perf_counter()
-    tried = [result for result in answer_of("run")["results"] if result["attempts"]]
+    tried = [result for result in answer_of("run", "--strict")["results"] if result["attempts"]]
     ours = time.perf_counter() - started
     builds = {result["build"]["torch"]: result["build"] for result in tried}
     pythons = {torch: python_of(build) for torch, build in builds.items()}

@@ -19,6 +19,7 @@
 # process = "main"
 # phase = "run"
 # native = ["PyBytes_FromStringAndSize"]
+# python = ["compare_set"]
 # ///
 """The binding of compare_set released the GIL and then made its `bytes` result.
 

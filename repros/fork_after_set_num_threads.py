@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/54752"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/54895"]
 # affected = [{ introduced = "1.8.0", fixed = "1.9.0" }]
+# warm = true
 # workaround = "Set the thread count after the workers have started."
 # parameters.threads = { min = 1, max = 64 }
 #

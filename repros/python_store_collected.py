@@ -8,6 +8,7 @@
 # backends = ["gloo", "nccl"]
 # unconfirmed-backends = ["nccl"]
 # affected = [{ introduced = "2.0.0" }]
+# warm = true
 # workaround = "Keep a reference to the store for as long as the group lives."
 #
 # [[tool.torchrepro.signatures]]

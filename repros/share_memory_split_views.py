@@ -8,7 +8,8 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/96664"]
 # affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
 # race = true
-# timeout = 15
+# timeout = 12
+# warm = true
 # workaround = "Call share_memory_() on the parent tensor first, or clone the views."
 # parameters.views = { min = 1, max = 16 }
 #
@@ -16,12 +17,29 @@
 # outcome = "crash"
 # signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
 # phase = "run"
-# python = ["share"]
+# python = ["share_memory_"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# phase = "run"
+# python = ["torch.equal"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = "SIGABRT"
+# phase = "run"
+# message = 'free\(\)|malloc\(\)|munmap_chunk|corrupt'
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
-# message = "sharing changed the data|storage that is not resizable"
 # phase = "run"
+# message = "sharing changed the data"
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# python = ["share_memory_"]
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "hang"

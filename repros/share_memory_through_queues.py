@@ -9,23 +9,42 @@
 # same-cause-as = "share_memory_split_views"
 # affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
 # race = true
-# timeout = 15
+# timeout = 12
+# warm = true
 # workaround = "Call share_memory_() on the parent tensor first, or clone the views."
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "crash"
 # signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
 # phase = "run"
+# python = ["reduce_storage"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# phase = "run"
+# python = ["received"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = "SIGABRT"
+# phase = "run"
+# message = 'free\(\)|malloc\(\)|munmap_chunk|corrupt'
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
-# message = "sharing changed the data|storage that is not resizable|Bad file descriptor|unable to (mmap|resize)"
 # phase = "run"
+# python = ["reduce_storage"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# python = ["received"]
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "hang"
 # phase = "run"
-# python = ["_feed"]
+# python = ["_feed", "queue.get()"]
 # ///
 """Each queue has a feeder thread, which moves what it sends into shared memory.
 

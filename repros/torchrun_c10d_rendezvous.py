@@ -9,6 +9,7 @@
 # same-cause-as = "compare_set_without_gil"
 # needs.api = ["torch.distributed.run"]
 # affected = [{ introduced = "2.2.0", fixed = "2.4.0", python = ">=3.12" }]
+# warm = true
 # workaround = "Use the static rendezvous (--master_addr and --master_port)."
 #
 # [[tool.torchrepro.signatures]]
@@ -16,6 +17,7 @@
 # signal = "SIGSEGV"
 # phase = "run"
 # native = ["PyBytes_FromStringAndSize"]
+# python = ["compare_set"]
 # ///
 """torchrun dies before it starts the user's program.
 

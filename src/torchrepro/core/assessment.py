@@ -52,6 +52,10 @@ def assess(header: Header, evidence: Evidence, torch: Version, python: str) -> A
     if not same and (below is None or above is None):
         return _unknown("older than all evidence" if below is None else "newer than all evidence")
     nearest = [release] if same else [below, above]
+    tried = [record.release for record in records if record.attempts]
+    lacking = all(r.missing_api for r in alike if r.release in nearest)
+    if lacking and not min(tried) <= release <= max(tried):
+        return Assessment("unaffected", "inferred", "the builds around it lack the API")
     states = {any(r.failures for r in alike if r.release == version) for version in nearest}
     if states != {claimed}:
         return _unknown("the builds on record around it disagree")

@@ -49,7 +49,8 @@ class Index:
         if source.folder or (source, "torch") in self._fetched:
             return self.wheels(source)
         try:
-            return [Wheel(*facts) for facts in json.loads(self._memo(source).read_text())]
+            wheels = [Wheel(*facts) for facts in json.loads(self._memo(source).read_text())]
+            return [wheel for wheel in wheels if wheel.is_of("torch")]
         except (OSError, ValueError, TypeError):
             return []
 

@@ -1,0 +1,76 @@
+# /// script
+# dependencies = ["torch"]
+#
+# [tool.torchrepro]
+# title = "A gloo collective started during backward aborts the process at exit"
+# area = "distributed"
+# reports = ["https://github.com/pytorch/pytorch/issues/190489"]
+# own-trigger = true
+# affected = [{ introduced = "2.12.0" }]
+# workaround = "Wait for the work, then call destroy_process_group() before the script ends."
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = "SIGABRT"
+# phase = "exit"
+# message = "terminate called without an active exception"
+# native = ["ProcessGroupGloo"]
+# ///
+"""Backward stores a Python object in thread-local state, and a collective started from a hook, as
+DDP's are, copies that state. The gloo thread needs the GIL to drop the copy. If the interpreter
+is finalizing by then, CPython ends the thread inside a destructor and the process aborts.
+The trigger is ours: it holds the GIL from the last line to finalization, to make the race certain.
+"""
+
+import atexit
+import mmap
+import os
+import sys
+import tempfile
+import time
+
+flags = mmap.mmap(-1, 2)  # Shared with the peer, and readable without releasing the GIL.
+PEER_MAY_JOIN, PEER_IS_DONE = 0, 1
+
+
+@atexit.register  # Before importing torch, so that it runs after torch's own handlers.
+def finish_collective_holding_gil():
+    flags[PEER_MAY_JOIN] = 1
+    while peer and not flags[PEER_IS_DONE]:
+        pass
+    settled = time.monotonic() + 0.3
+    while time.monotonic() < settled:
+        pass
+
+
+peer = None
+
+import torch
+import torch.distributed as dist
+
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+url = f"file://{tempfile.mkdtemp()}/store"
+peer = os.fork()
+if not peer:
+    try:
+        dist.init_process_group("gloo", init_method=url, rank=1, world_size=2)
+        while not flags[PEER_MAY_JOIN]:
+            time.sleep(0.01)
+        dist.barrier()
+    finally:
+        flags[PEER_IS_DONE] = 1
+    time.sleep(0.1)  # Let rank 0 finish its half before the connection closes.
+    os._exit(0)
+
+dist.init_process_group("gloo", init_method=url, rank=0, world_size=2)
+pending = []
+weight = torch.ones(3, requires_grad=True)
+weight.register_hook(lambda gradient: pending.append(dist.barrier(async_op=True)))
+weight.sum().backward()
+time.sleep(0.2)  # Old builds hang at exit if their autograd thread is still starting.
+if "--workaround" in sys.argv:
+    flags[PEER_MAY_JOIN] = 1
+    pending[0].wait()
+    dist.destroy_process_group()
+pending.clear()
+sys.setswitchinterval(60)

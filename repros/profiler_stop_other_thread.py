@@ -1,0 +1,50 @@
+# /// script
+# dependencies = ["torch"]
+#
+# [tool.torchrepro]
+# title = "Stopping a profiler from another thread crashes the process"
+# area = "profiler"
+# reports = ["https://github.com/vllm-project/vllm-ascend/issues/14974"]
+# same-cause-as = "profiler_never_stopped"
+# user-error = true
+# timeout = 8
+# needs.api = ["torch.profiler.profile.start"]
+# affected = [{ introduced = "1.13.0" }]
+# warm = true
+# workaround = "Call start() and stop() on the same thread."
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = ["SIGSEGV", "SIGABRT"]
+# phase = "exit"
+# native = ["~PythonTracer"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "hang"
+# phase = "exit"
+# native = ["~PythonTracer"]
+# ///
+"""A profiler's state belongs to the thread that started it, so stop() on another thread does not
+remove it. Its Python tracer is then destroyed after the interpreter has gone. Servers get here
+by handing start and stop requests to a thread pool.
+"""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from torch.profiler import ProfilerActivity, profile
+
+profiler = profile(activities=[ProfilerActivity.CPU], with_stack=True)
+profiler.start()
+torch.zeros(2, 3) + 1
+if "--workaround" in sys.argv:
+    profiler.stop()
+else:
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(profiler.stop).result()
+        except RuntimeError as error:
+            if "not running" not in str(error):
+                raise
+            print("refused:", error)

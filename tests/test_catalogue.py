@@ -1,0 +1,85 @@
+"""The catalogue's headers, against its rules and its evidence."""
+
+import ast
+import json
+import subprocess
+import sys
+import zipfile
+from collections import Counter, defaultdict
+
+import pytest
+from uv import find_uv_bin
+
+from torchrepro.catalogue import DATA, catalogue
+from torchrepro.core.evidence import contradictions
+from torchrepro.core.statistics import chance_of_excess
+from torchrepro.core.versions import last_patches
+from torchrepro.overview import catalogue_page
+
+REPROS = catalogue()
+each_repro = pytest.mark.parametrize("repro", REPROS, ids=lambda repro: repro.id)
+
+
+@each_repro
+def test_it_stands_alone_on_python_38(repro):
+    tree = ast.parse(repro.path.read_text(), feature_version=(3, 8))
+    imported = {a.name for n in ast.walk(tree) if isinstance(n, ast.Import) for a in n.names}
+    imported |= {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    assert {name.split(".")[0] for name in imported} <= {"torch", *sys.stdlib_module_names}
+    assert ast.get_docstring(tree)
+    assert repro.header.title
+    assert repro.header.reports
+    assert repro.header.same_cause_as in (None, *(other.id for other in REPROS))
+
+
+@each_repro
+def test_it_fakes_nothing(repro):
+    tree = ast.parse(repro.path.read_text())
+    used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    assert not used & {"__version__", "version_info", "abort", "raise_signal", "alarm"}
+    assert "dump_traceback_later" not in used
+    assert repro.header.has_workaround_flag == ("--workaround" in repro.path.read_text())
+
+
+@each_repro
+def test_its_header_agrees_with_the_evidence(repro):
+    assert contradictions(repro.header, repro.evidence) == []
+
+
+@each_repro
+def test_it_was_measured_on_every_minor_release(repro):
+    everywhere = last_patches(r.release for other in REPROS for r in other.evidence.records)
+    measured = {record.release for record in repro.evidence.plain()}
+    assert repro.header.unconfirmed or measured.issuperset(everywhere)
+
+
+@pytest.mark.parametrize("repro", [r for r in REPROS if r.header.warm], ids=lambda repro: repro.id)
+def test_it_fails_alike_warm_and_fresh(repro):
+    builds = defaultdict(lambda: {True: Counter(), False: Counter()})
+    for record in repro.evidence.plain():
+        builds[record.torch, record.python][record.warm].update(
+            k=record.failures, n=record.attempts
+        )
+    both = [(b[True], b[False]) for b in builds.values() if b[True]["n"] and b[False]["n"]]
+    assert any(warm["k"] and fresh["k"] for warm, fresh in both)
+    for warm, fresh in both:
+        assert chance_of_excess(warm["k"], warm["n"], fresh["k"], fresh["n"]) > 0.01
+        assert chance_of_excess(fresh["k"], fresh["n"], warm["k"], warm["n"]) > 0.01
+
+
+def test_the_catalogue_page_is_current():
+    written = (DATA / "docs/catalogue.md").read_text()
+    assert written == catalogue_page(REPROS), "run: torchrepro list --markdown docs/catalogue.md"
+
+
+def test_the_wheel_carries_the_catalogue(tmp_path):
+    build = [find_uv_bin(), "build", "--wheel", "--no-build-isolation", "--offline"]
+    subprocess.run([*build, "--python", sys.executable, "-o", tmp_path, DATA], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    command = [sys.executable, "-m", "torchrepro", "show", "compare_set_without_gil", "--json", "-"]
+    shown = subprocess.run(command, cwd=tmp_path / "site", capture_output=True, check=True)
+    (repro,) = json.loads(shown.stdout)["repros"]
+    assert repro["path"].startswith(str(tmp_path))
+    assert repro["evidence"]
+    assert (tmp_path / "site/torchrepro/data/matrix.yaml").exists()
