@@ -1,11 +1,12 @@
 # /// script
-# dependencies = ["nox>=2025.2.9", "packaging", "pydantic>=2.11", "ruamel.yaml>=0.18"]
+# dependencies = ["nox>=2025.2.9", "packaging", "platformdirs", "pydantic>=2.11", "ruamel.yaml>=0.18"]
 # ///
 """nox builds only the harness's environment; torchrepro installs and runs the torch builds.
 
 nox must not own those: outside CI it skips a missing interpreter and exits 0.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 from torchrepro.core import matrix  # noqa: E402
 from torchrepro.core.errors import InputError  # noqa: E402
+from torchrepro.envs.mirror import configured_mirror  # noqa: E402
 from torchrepro.files import read_text  # noqa: E402
 
 nox.options.sessions = ["lint", "tests"]
@@ -26,7 +28,11 @@ COULD_NOT_TELL = 2
 
 
 def install(session: nox.Session, extras: str = "") -> None:
-    session.install("-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1"})
+    # nox installs through uv where it can, and uv does not read a mirror from pip's settings.
+    mirror = configured_mirror()
+    settings = {"UV_DEFAULT_INDEX": mirror.url, "SSL_CERT_FILE": mirror.certificates}
+    given = {name: value for name, value in settings.items() if value}
+    session.install("-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1", **given})
 
 
 def torchrepro(session: nox.Session, *arguments: str) -> None:
@@ -92,7 +98,8 @@ def bisect(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Test the harness. Downloads no torch."""
     install(session, "[test]")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    workers = ["-n", str((os.cpu_count() or 1) + 1), "--maxprocesses=8", "--dist=worksteal"]
+    session.run("pytest", *workers, *session.posargs)
 
 
 @nox.session

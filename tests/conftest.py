@@ -41,6 +41,7 @@ class Cli:
         self.wheels = index.folder / "simple"
         for folder in (self.folder, self.temp, self.wheels):
             folder.mkdir(parents=True)
+        (root / "python3").symlink_to(os.path.realpath(sys.executable))
         foreign = ("UV_", "PIP_", "PYTHONDONTWRITE", "PYTEST_", "FORCE_COLOR")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
             "TORCHREPRO_CACHE": str(self.cache),
@@ -49,7 +50,7 @@ class Cli:
             "UV_DEFAULT_INDEX": f"{index.url}/simple",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_HTTP_RETRIES": "0",
-            "PYENV_ROOT": str(root),  # the tests need no Python but their own
+            "UV_PYTHON_SEARCH_PATH": str(root),  # the tests need no Python but their own
             "NO_PROXY": "127.0.0.1",
             "TMPDIR": str(self.temp),
         }

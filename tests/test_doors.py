@@ -49,9 +49,9 @@ def test_a_repro_that_asks_to_runs_alone_under_xdist(cli):
 
 
 def test_nox_lists_each_cell_of_the_matrix():
-    command = [sys.executable, "-m", "nox", "--list", "--json"]
-    listed = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout
-    sessions = {session["session"] for session in json.loads(listed)}
+    command = [sys.executable, "-m", "nox", "--list", "--nocolor"]
+    listed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    sessions = {line.split()[1] for line in listed.splitlines() if line.startswith(("* ", "- "))}
     assert {"repro", "gate", "bisect", "bench", "tests"} <= sessions
     assert "cell(default-py3.10-torch2.0.1-gloo)" in sessions
     assert sum(name.startswith("cell(default-") for name in sessions) == 8

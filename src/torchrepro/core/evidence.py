@@ -98,8 +98,9 @@ class Evidence(BaseModel):
 
 
 def _count(records: Iterable[Record]) -> tuple[int, int]:
+    """An attempt that failed in another way is neither a failure nor a clean run."""
     listed = list(records)
-    return sum(r.failures for r in listed), sum(r.attempts for r in listed)
+    return sum(r.failures for r in listed), sum(r.attempts - r.other_failures for r in listed)
 
 
 def records_of(result: Result, run: str) -> list[Record]:

@@ -76,6 +76,8 @@ class Pythons:
 
 def _search_path() -> str:
     """pyenv's versions in place of its shims, which fail for any version that is not active."""
+    if chosen := os.environ.get("UV_PYTHON_SEARCH_PATH"):
+        return chosen
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     folders = [*sorted(pyenv.glob("versions/*/bin")), *map(Path, os.get_exec_path())]
     folders.append(Path(sys.executable).resolve().parent)
