@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["nox>=2025.2.9", "packaging", "platformdirs", "pydantic>=2.11", "ruamel.yaml>=0.18"]
+# dependencies = ["nox>=2025.2.9", "packaging", "platformdirs", "pydantic>=2.11", "ruamel.yaml"]
 # ///
 """nox builds only the harness's environment; torchrepro installs and runs the torch builds.
 
