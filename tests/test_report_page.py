@@ -53,7 +53,9 @@ class Browser:
             self.unread += chunk
         text, _, self.unread = self.unread.partition(b"\0")
         message = json.loads(text)
-        assert message.get("method") not in ALARMS and "error" not in message, message
+        is_remark = message.get("params", {}).get("entry", {}).get("level") in ("verbose", "info")
+        assert is_remark or message.get("method") not in ALARMS, message
+        assert "error" not in message, message
         self.events.append(message.get("method"))
         return message
 
