@@ -105,6 +105,7 @@ def test_the_public_index_is_no_source():
     assert read(sample("uv/uv.lock").replace(MIRROR, public.rstrip("/")), "uv.lock").source is None
     pins = read(f"-i {CU121}\n--extra-index-url {public}\ntorch")
     assert (pins.source, pins.indexes) == (CU121, ())
+    assert read("-i https://pypi.lan/simple\ntorch").source == "https://pypi.lan/simple"
 
 
 def test_a_uv_workspace_with_git_and_url_packages():

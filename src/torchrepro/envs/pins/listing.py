@@ -1,6 +1,6 @@
 """What every format is read into, and how that becomes one torch and the rest."""
 
-import re
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -13,20 +13,33 @@ from packaging.version import Version
 
 from torchrepro.envs.pins.file import PinFile
 
-# Told by its shape, because importing a library that names it takes longer than all the reading.
-_PUBLIC_INDEX = re.compile(r"https://pypi\.[a-z]{3}/simple/?")
-
 
 @dataclass(frozen=True)
 class Pins:
     torch: Requirement  # without a marker; may be a range or a URL
-    source: str | None  # torch's index URL or wheel folder; None for the default index
-    indexes: tuple[str, ...]  # the other indexes, without the public one
+    torch_index: str | None  # a URL or a folder of wheels, as the file has it
+    other_indexes: tuple[str, ...]
     find_links: tuple[str, ...]
     requirements: tuple[str, ...]  # what a user's own script needs, apart from torch
     constraints: tuple[str, ...]  # the versions allowed for whatever torch brings in
     torch_dependencies: frozenset[str] | None  # transitive; None if the file has no graph
     requires_python: str | None
+
+    @property
+    def source(self) -> str | None:
+        """None for the public index, which the user's mirror stands in for."""
+        return None if self.torch_index and _is_public(self.torch_index) else self.torch_index
+
+    @property
+    def indexes(self) -> tuple[str, ...]:
+        return tuple(url for url in self.other_indexes if not _is_public(url))
+
+
+@functools.cache
+def _is_public(url: str) -> bool:
+    from unearth import PackageFinder  # slow, and `check` of a pinned version never gets here
+
+    return url.rstrip("/") == PackageFinder().sources[0]["url"].rstrip("/")
 
 
 @dataclass(frozen=True)
@@ -116,12 +129,12 @@ def combine(file: PinFile, listing: Listing) -> Pins:
     places = [
         place
         for place in _unique([listing.default_index, *listing.indexes, *(e.index for e in others)])
-        if place != source and not _PUBLIC_INDEX.fullmatch(place)
+        if place != source
     ]
     return Pins(
         torch=torch,
-        source=None if source and _PUBLIC_INDEX.fullmatch(source) else source,
-        indexes=tuple(place for place in places if "://" in place),
+        torch_index=source,
+        other_indexes=tuple(place for place in places if "://" in place),
         find_links=_unique([*listing.find_links, *(p for p in places if "://" not in p)]),
         requirements=_unique(str(entry) for entry in others if not entry.constraint),
         constraints=_unique(_as_constraint(entry) for entry in others if entry.name),
