@@ -2,29 +2,20 @@
 
 import contextlib
 import dataclasses
-import hashlib
-import os
-import shlex
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
+from torchrepro.bisect.answer import add_answer, describe_search
+from torchrepro.bisect.journal import Journal
 from torchrepro.cases import Case
-from torchrepro.core import search, verdict
+from torchrepro.core import search
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Attempt, Bisect, BisectStep, Result, Results
+from torchrepro.core.model import Result, Results
 from torchrepro.core.search import Answer, Probe, Tally
-from torchrepro.core.signatures import lacks_api, same_failure
 from torchrepro.core.statistics import attempts_for
-from torchrepro.core.text import percent, redact, secrets_in
-from torchrepro.core.versions import parse_version
 from torchrepro.engine import Engine
-from torchrepro.envs import commits
 from torchrepro.envs.history import History
 from torchrepro.envs.resolver import cell_of
-from torchrepro.files import read_text, write_text
 from torchrepro.process.client import Cancelled
 
 _RAREST_AT_THE_BAD_END = 0.05
@@ -34,18 +25,6 @@ _WORTH_FETCHING_AHEAD = 2  # seconds of running, to hide a download behind
 
 class _Stop(TorchreproError):
     """The search cannot go on, for the reason given."""
-
-
-class _Trial(BaseModel):
-    result: Result
-    untested: str | None = None
-
-
-class _Journal(BaseModel):
-    """All that a search has learnt, saved so that it can go on after an interruption."""
-
-    trials: dict[str, _Trial] = {}
-    failure: Attempt | None = None
 
 
 class Bisection:
@@ -60,14 +39,13 @@ class Bisection:
         self._install_cost, self._attempt_cost = 30.0, 3.0
         self._fetcher = ThreadPoolExecutor(1)
         self._fetching: Future[None] | None = None
-        self._path = engine.provider.cache.root / "bisections" / f"{self._key()}.json"
-        self._journal = _Journal()
+        self._journal = Journal(engine, template, history)
 
     def run(self, *, restart: bool = False) -> Results:
         results = Results(id=self._engine.id)
         answer, ends_hold = None, False
         if not restart:
-            self._resume()
+            self._journal.resume()
         try:
             self._test_bad_end()
             self._test_good_end() if self._has_good else self._step_back()
@@ -82,13 +60,17 @@ class Bisection:
         finally:
             self._fetcher.shutdown(wait=False, cancel_futures=True)
         if answer or (results.errors and not self._engine.is_out_of_time):
-            self._path.unlink(missing_ok=True)
-        best = answer or (
-            search.best_answer(self._tallies(), min_rate=self._engine.options.min_rate)
-            if ends_hold
-            else None
-        )
-        results.bisect = self._describe(best, finished=answer is not None)
+            self._journal.discard()
+        results.bisect = describe_search(self._template, self._history, self._journal)
+        if ends_hold:
+            options = self._engine.options
+            add_answer(
+                results.bisect,
+                answer or search.best_answer(self._tallies(), min_rate=options.min_rate),
+                self._history.versions[self._first :],
+                wanted=options.confidence,
+                finished=answer is not None,
+            )
         results.results = [trial.result for trial in self._journal.trials.values()]
         return results
 
@@ -218,44 +200,14 @@ class Bisection:
             self._fetching = self._fetcher.submit(fetch)
 
     def _record(self, index: int, result: Result) -> None:
-        version, journal = self._history.versions[index], self._journal
-        self._judge(result)
-        earlier = journal.trials.get(version)
-        cut_short = self._engine.is_out_of_time and result.status == "error"
-        problem = None if cut_short else _problem(result)
-        if earlier:
-            result.attempts = [*earlier.result.attempts, *result.attempts]
-        if result.attempts and (cut_short or result.verdict != "inconclusive"):
-            result.status = verdict.status_of(result.attempts)
-            result.verdict = verdict.verdict_of(result.attempts, result.expected, False)
-            result.summary = verdict.summary_of(
-                result.attempts, False, self._engine.options.confidence
-            )
-        trial = journal.trials[version] = _Trial(
-            result=result,
-            untested=None if result.matches and result.verdict != "inconclusive" else problem,
-        )
-        # A failed download may work next time, so it is not saved.
-        lasting = {v: t for v, t in journal.trials.items() if t.result.status != "error"}
-        write_text(self._path, _Journal(trials=lasting, failure=journal.failure).model_dump_json())
+        version = self._history.versions[index]
+        trial = self._journal.record(version, result)
         said = (
             f"untested, {trial.untested}"
             if trial.untested
             else f"failed {result.matches} of {len(result.attempts)}"
         )
         self._engine.provider.progress.say(f"{version}: {said}")
-
-    def _judge(self, result: Result) -> None:
-        """Without a header, the failure to look for is the bad end's."""
-        failures = result.distinct_failures
-        if self._journal.failure is None:
-            self._journal.failure = next((f for f in failures if f.matched), None)
-        wanted = self._journal.failure
-        header = self._template.target.header
-        if wanted and not (header and header.signatures):
-            alike = {failure.signature for failure in failures if same_failure(failure, wanted)}
-            for attempt in result.attempts:
-                attempt.matched = attempt.failed and attempt.signature in alike
 
     def _tally(self, index: int) -> Tally:
         trial = self._journal.trials.get(self._history.versions[index])
@@ -277,97 +229,3 @@ class Bisection:
     def _cost(self, index: int) -> float:
         spec = self._history.specs[index] and self._case(index).spec
         return 0 if spec and self._engine.provider.is_cached(spec) else self._install_cost
-
-    def _key(self) -> str:
-        """Changes with anything that could change what an attempt does."""
-        case, options, spec = self._template, self._engine.options, self._template.spec
-        named = (
-            [case.target.path]
-            if case.target.path
-            else map(Path, shlex.split(case.target.command or ""))
-        )
-        scripts = [path.read_bytes() for path in named if path.suffix == ".py" and path.is_file()]
-        wheels = [spec and (spec.wheel, spec.source.name) for spec in self._history.specs]
-        what = (
-            case.target.words,
-            scripts,
-            case.backend,
-            case.arguments,
-            case.workaround,
-            Path.cwd(),
-        )
-        how = (options.timeout, options.fresh, options.trace, spec and spec.requirements)
-        return hashlib.sha256(repr((what, how, wheels, self._history.python)).encode()).hexdigest()[
-            :16
-        ]
-
-    def _resume(self) -> None:
-        with contextlib.suppress(OSError, ValidationError):
-            self._journal = _Journal.model_validate_json(self._path.read_bytes())
-            count = len(self._journal.trials)
-            self._engine.provider.progress.say(
-                f"Resuming with {count} build(s) tried; --restart starts over."
-            )
-
-    def _describe(self, answer: Answer | None, *, finished: bool) -> Bisect:
-        history, journal, target = self._history, self._journal, self._template.target
-        order = list(journal.trials)
-        steps = [
-            BisectStep(
-                torch=version,
-                order=order.index(version) + 1,
-                failures=trial.result.matches,
-                attempts=len(trial.result.attempts),
-                untested=trial.untested,
-                git_version=trial.result.build.git_version,
-            )
-            for version in history.versions[:: -1 if history.finds_fix else 1]
-            if (trial := journal.trials.get(version))
-        ]
-        described = Bisect(
-            good=None,
-            bad=None,
-            installed=sum(
-                trial.result.build.platform is not None for trial in journal.trials.values()
-            ),
-            finds="fix" if history.finds_fix else "regression",
-            target=redact(target.command) if target.command else self._template.name,
-            python=history.python,
-            signature=journal.failure.signature if journal.failure else "",
-            happens=journal.failure.title if journal.failure else "",
-            steps=steps,
-            script=redact(read_text(target.path), secrets_in(os.environ)) if target.path else None,
-        )
-        if answer:
-            self._add_answer(described, answer, finished)
-        return described
-
-    def _add_answer(self, described: Bisect, answer: Answer, finished: bool) -> None:
-        versions, wanted = self._history.versions[self._first :], self._engine.options.confidence
-        described.good, described.bad = versions[answer.clean], versions[answer.failing]
-        described.untested = [versions[index] for index in answer.untested]
-        described.confidence = answer.confidence
-        described.conclusive = finished and not answer.untested and answer.confidence >= wanted
-        if answer.confidence < wanted:
-            described.notes.append(f"The confidence is below the {percent(wanted)} asked for.")
-        revisions = {step.torch: step.git_version for step in described.steps}
-        ends = [revisions[described.good], revisions[described.bad]]
-        direction = -1 if self._history.finds_fix else 1
-        bad = parse_version(described.bad)
-        older, newer = ends[::direction]
-        between = commits.compare(older, newer, nightly=bool(bad and bad.is_devrelease))
-        described.good_revision, described.bad_revision = [between.older, between.newer][
-            ::direction
-        ]
-        described.compare_url = between.url
-        described.notes += filter(None, [between.note])
-
-
-def _problem(result: Result) -> str | None:
-    """Why a build can be called neither good nor bad."""
-    if result.status in ("error", "skipped") or result.verdict == "inconclusive":
-        return result.summary
-    other = next((failure for failure in result.distinct_failures if not failure.matched), None)
-    if other is None:
-        return None
-    return f"{'lacks the API' if lacks_api(other) else 'fails in another way'}: {other.title}"
