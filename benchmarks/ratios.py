@@ -1,6 +1,6 @@
 """Each figure against what a user would do instead, in one run: `ratios.py [NAME...]`.
 
-Use a quiet machine. All of it takes about 20 minutes on two cores.
+Use a quiet machine. All of it takes about 25 minutes on two cores.
 """
 
 import contextlib
@@ -41,7 +41,10 @@ def torchrepro(*arguments, **variables):
 
 def answer_of(*arguments):
     command = [sys.executable, "-m", "torchrepro", *arguments, "--json", "-"]
-    return json.loads(subprocess.run(command, env=ENV, stdout=subprocess.PIPE, check=True).stdout)
+    done = subprocess.run(command, env=ENV, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout)
 
 
 def python_of(wanted):

@@ -1,5 +1,7 @@
 """The `torchrepro` command. A command's module is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -35,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     _on_interruptions(_interrupt)
+    atexit.register(gc.freeze)  # the collection at exit would be a sixth of a short command's time
     module, function = arguments.handler.split(":")
     try:
         if sys.platform != "linux" and module not in _READ_ONLY:
