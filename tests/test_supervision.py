@@ -83,6 +83,7 @@ KINDS = {
     "exit 139": ("sys.exit(139)", "exit main run"),
     "killed": ("os.kill(os.getpid(), 9)", "killed SIGKILL main run"),
     "hang": ("time.sleep(99)", "hang main run"),
+    "hang in a spin": ("while True: pass", "hang main run"),
     "stopped": ("os.kill(os.getpid(), signal.SIGSTOP)", "hang main run"),
     "hang at exit": ("threading.Thread(target=time.sleep, args=(99,)).start()", "hang main exit"),
     "reads its input": ("assert sys.stdin.read() == ''", "clean"),
@@ -259,6 +260,22 @@ def test_importing_torch_is_a_phase_and_off_the_clock(attempt, tmp_path, on_impo
     (tmp_path / "torch.py").write_text(on_import)
     seen = attempt("import torch", timeout=2)
     assert (seen.outcome, seen.phase) == expected
+
+
+@pytest.mark.parametrize("trace", [True, False])
+def test_a_stall_in_the_kernel_is_not_a_hang(attempt, trace):
+    # Until its child has opened the pipe, the caller of posix_spawn waits as it would for a disk.
+    seen = attempt(
+        """
+        os.mkfifo("slow")
+        subprocess.Popen("sleep 2.5; : > slow", shell=True)
+        opens = [(os.POSIX_SPAWN_OPEN, 0, "slow", os.O_RDONLY, 0)]
+        os.posix_spawnp("true", ["true"], {}, file_actions=opens)
+        """,
+        timeout=1.5,
+        trace=trace,
+    )
+    assert (seen.outcome, seen.seconds > 2) == ("clean", True)
 
 
 def test_the_environments_own_sitecustomize_still_runs(attempt, tmp_path):

@@ -79,6 +79,11 @@ def status_of(tid: int) -> dict[str, str]:
     return {name: value.strip() for name, _, value in fields}
 
 
+def stat_of(pid: int, tid: int | None = None) -> list[str]:
+    """The fields after the name, so the state is the first. Empty once it is gone."""
+    return read_proc(pid, f"task/{tid}/stat" if tid else "stat").rpartition(")")[2].split()
+
+
 def threads_of(pid: int) -> list[int]:
     try:
         return [int(name) for name in os.listdir(f"/proc/{pid}/task")]

@@ -112,7 +112,7 @@ def fingerprint(fault: Fault, dump: str) -> str | None:
             code = (name, fault.position.instruction - start + int(offset, 16))
         if start <= fault.position.stack_pointer < end:
             if name == ["[stack]"]:  # its start is randomized within the mapping
-                end = int(linux.read_proc(fault.pid, "stat").rpartition(")")[2].split()[25])
+                end = int(linux.stat_of(fault.pid)[25])
             depth = end - fault.position.stack_pointer
     if code is None or depth is None:
         return None

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from torchrepro.process import linux, tree
+from torchrepro.process.clock import Clock
 from torchrepro.process.events import Events
 from torchrepro.process.failures import Failures, signal_name
 from torchrepro.process.launch import IMPORT_LIMIT, Launch
@@ -20,7 +21,7 @@ from torchrepro.process.tracer import Tracer
 AFTER_CRASH = 3  # seconds for the rest of the tree to react, since the outcome is settled
 AFTER_MAIN = 2  # seconds for children to finish once the main process has
 _TICK = 0.05
-_MEMORY_TICK = 0.1
+_SURVEY_TICK = 0.1
 
 
 class Watch:
@@ -44,9 +45,10 @@ class Watch:
         self._go = os.open(folder / "go", os.O_RDWR)
         self._pids: set[int] = set()
         self._status: int | None = None
-        self._clock = 0.0  # leaves out importing torch and reading stacks
+        self._clock = Clock(launch.timeout)  # stands while torch is imported or a stack is read
         self._deadline = launch.timeout
-        self._next_memory_check = time.monotonic() + _MEMORY_TICK
+        self._next_survey = time.monotonic() + _SURVEY_TICK
+        self._is_over_memory = False
 
     def follow(self, main: int, spared: list[int], *, trace: bool, warm: bool) -> dict[str, Any]:
         """Returns the fields of core.classify.Observation."""
@@ -96,7 +98,7 @@ class Watch:
             self._log.drain()
             self._events.read()
             if not self._is_importing():
-                self._clock += time.monotonic() - last
+                self._clock.advance(time.monotonic() - last)
             crashes = len(self._failures.crashed)
             before_reaping = time.monotonic()
             self._reap()
@@ -105,14 +107,16 @@ class Watch:
             if self._status is not None and not self._running():
                 self._reap()
                 return moment
-            if self._is_over_memory():
+            if time.monotonic() >= self._next_survey or self._is_past_deadline():
+                self._survey()
+            if self._is_over_memory:
                 limit = f"{self._launch.memory_limit / 1e6:,.0f} MB"
                 message = f"over the memory limit of {limit}; --memory-limit raises it"
                 self._failures.add("killed", self._main, moment, signal="SIGKILL", message=message)
                 return moment
             if self._failures.crashed:
-                self._deadline = min(self._deadline, self._clock + AFTER_CRASH)
-            if self._clock >= self._deadline or self._is_importing(longer_than=IMPORT_LIMIT):
+                self._deadline = min(self._deadline, self._clock.seconds + AFTER_CRASH)
+            if self._is_past_deadline() or self._is_importing(longer_than=IMPORT_LIMIT):
                 self._give_up()
                 return moment
 
@@ -133,7 +137,7 @@ class Watch:
                 self._events.deaths.setdefault(tid, (time.time(), os.WTERMSIG(status)))
             if tid == self._main and self._status is None:
                 self._status, self._main_ended = status, time.time()
-                self._deadline = self._clock + AFTER_MAIN
+                self._deadline = self._clock.seconds + AFTER_MAIN
 
     def _running(self) -> list[int]:
         return [p.pid for p in tree.descendants(self._spared) if tree.is_running(p.pid)]
@@ -147,19 +151,21 @@ class Watch:
             for pid, process in self._events.processes.items()
         )
 
-    def _is_over_memory(self) -> bool:
-        if time.monotonic() < self._next_memory_check:
-            return False
-        started = time.monotonic()
+    def _is_past_deadline(self) -> bool:
+        return self._clock.seconds >= self._deadline
+
+    def _survey(self) -> None:
+        """Look at the whole tree: who is in it, what it waits for and how much it holds."""
+        started = time.process_time()
         processes = tree.descendants(self._spared)
         self._pids |= {process.pid for process in processes}
         if not self._traced:
             self._failures.add_untraced_crashes()
-        over = tree.uses_more_than(processes, self._launch.memory_limit)
+        self._clock.excuse_waiting(process.pid for process in processes)
+        self._is_over_memory = tree.uses_more_than(processes, self._launch.memory_limit)
         # On a machine with many processes the scan is slow; keep it to a twentieth of the time.
-        took = time.monotonic() - started
-        self._next_memory_check = time.monotonic() + max(_MEMORY_TICK, 20 * took)
-        return over
+        took = time.process_time() - started
+        self._next_survey = time.monotonic() + max(_SURVEY_TICK, 20 * took)
 
     def _give_up(self) -> None:
         running = sorted(self._running(), key=lambda pid: pid != self._main)
@@ -173,12 +179,12 @@ class Watch:
         elif self._failures.crashed:
             self._failures.add("hang", self._main, time.time())
         else:
-            self._failures.add_hang(running, round(self._clock), self._traced)
+            self._failures.add_hang(running, round(self._clock.seconds), self._traced)
 
     def _note_unreaped(self, pids: set[int]) -> None:
         """A parent that waits on a queue never collects its dead child, but /proc has it."""
         for pid in pids:
-            fields = linux.read_proc(pid, "stat").rpartition(")")[2].split()
+            fields = linux.stat_of(pid)
             if fields and fields[0] == "Z" and os.WIFSIGNALED(int(fields[49])):
                 self._events.deaths.setdefault(pid, (time.time(), os.WTERMSIG(int(fields[49]))))
 
