@@ -48,7 +48,6 @@ class Watch:
         self._clock = Clock(launch.timeout)  # stands while torch is imported or a stack is read
         self._deadline = launch.timeout
         self._next_survey = time.monotonic() + _SURVEY_TICK
-        self._is_over_memory = False
 
     def follow(self, main: int, spared: list[int], *, trace: bool, warm: bool) -> dict[str, Any]:
         """Returns the fields of core.classify.Observation."""
@@ -107,9 +106,8 @@ class Watch:
             if self._status is not None and not self._running():
                 self._reap()
                 return moment
-            if time.monotonic() >= self._next_survey or self._is_past_deadline():
-                self._survey()
-            if self._is_over_memory:
+            is_due = time.monotonic() >= self._next_survey or self._is_past_deadline()
+            if is_due and self._survey():
                 limit = f"{self._launch.memory_limit / 1e6:,.0f} MB"
                 message = f"over the memory limit of {limit}; --memory-limit raises it"
                 self._failures.add("killed", self._main, moment, signal="SIGKILL", message=message)
@@ -154,18 +152,19 @@ class Watch:
     def _is_past_deadline(self) -> bool:
         return self._clock.seconds >= self._deadline
 
-    def _survey(self) -> None:
-        """Look at the whole tree: who is in it, what it waits for and how much it holds."""
+    def _survey(self) -> bool:
+        """Note who is in the tree and what it waits for. True if it is over the memory limit."""
         started = time.process_time()
         processes = tree.descendants(self._spared)
         self._pids |= {process.pid for process in processes}
         if not self._traced:
             self._failures.add_untraced_crashes()
         self._clock.excuse_waiting(process.pid for process in processes)
-        self._is_over_memory = tree.uses_more_than(processes, self._launch.memory_limit)
+        over = tree.uses_more_than(processes, self._launch.memory_limit)
         # On a machine with many processes the scan is slow; keep it to a twentieth of the time.
         took = time.process_time() - started
         self._next_survey = time.monotonic() + max(_SURVEY_TICK, 20 * took)
+        return over
 
     def _give_up(self) -> None:
         running = sorted(self._running(), key=lambda pid: pid != self._main)
