@@ -36,7 +36,10 @@ def install(session: nox.Session, extras: str = "") -> None:
 
 
 def torchrepro(session: nox.Session, *arguments: str) -> None:
-    install(session)
+    try:
+        install(session)
+    except nox.command.CommandFailed:
+        sys.exit(COULD_NOT_TELL)
     try:
         session.run("torchrepro", *arguments, *session.posargs)
     except nox.command.CommandFailed as failure:

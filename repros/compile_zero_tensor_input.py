@@ -35,7 +35,7 @@ try:
 except RuntimeError as error:
     if "Python 3" not in str(error):  # torch.compile lags behind new versions of Python.
         raise
-    print(error)
+    print("this torch has no torch.compile for this Python")
     sys.exit(77)
 
 # Only for speed: one small kernel needs no probes for vector units and no precompiled headers.

@@ -39,8 +39,15 @@ def collate(samples):
     return len(samples)
 
 
-loader = DataLoader(range(args.batch_size * 8), args.batch_size, num_workers=1, collate_fn=collate)
-batches = iter(loader)
-next(batches)
-if args.workaround:
-    del batches
+if __name__ == "__main__":
+    loader = DataLoader(
+        range(args.batch_size * 8),
+        args.batch_size,
+        num_workers=1,
+        collate_fn=collate,
+        multiprocessing_context="fork",
+    )
+    batches = iter(loader)
+    next(batches)
+    if args.workaround:
+        del batches

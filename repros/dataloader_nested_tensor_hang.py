@@ -20,6 +20,7 @@
 # [[tool.torchrepro.signatures]]
 # outcome = "hang"
 # phase = "run"
+# message = "NestedTensorImpl doesn't support (sizes|strides)"
 # python = ["_try_get_data"]
 # ///
 """Sending a tensor between processes asks for its sizes, which a nested tensor does not have. The
@@ -32,11 +33,17 @@ import sys
 import torch
 from torch.utils.data import DataLoader
 
-sequences = [torch.zeros(length) for length in (1, 4)]
-if "--workaround" in sys.argv:
-    loader = DataLoader(sequences, batch_size=2, num_workers=1, collate_fn=list)
-    batches = [torch.nested.nested_tensor(batch) for batch in loader]
-else:
-    nest = torch.nested.nested_tensor
-    batches = list(DataLoader(sequences, batch_size=2, num_workers=1, collate_fn=nest))
-assert len(batches) == 1
+
+def load(collate):
+    sequences = [torch.zeros(length) for length in (1, 4)]
+    return DataLoader(
+        sequences, batch_size=2, num_workers=1, collate_fn=collate, multiprocessing_context="fork"
+    )
+
+
+if __name__ == "__main__":
+    if "--workaround" in sys.argv:
+        batches = [torch.nested.nested_tensor(batch) for batch in load(list)]
+    else:
+        batches = list(load(torch.nested.nested_tensor))
+    assert len(batches) == 1

@@ -5,6 +5,7 @@
 # title = "DDP with static_graph hits an internal assert if it starts under no_sync"
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/143580"]
+# needs.backend = "gloo"
 # affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Let the first backward pass synchronize; use no_sync only after it."
@@ -30,7 +31,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 if "static_graph" not in inspect.signature(DistributedDataParallel.__init__).parameters:
-    print("DistributedDataParallel has no static_graph argument")
+    print("this torch has no static_graph argument for DistributedDataParallel")
     sys.exit(77)
 
 

@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/31467"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/68603"]
 # timeout = 4
+# needs.backend = "gloo"
 # affected = [{ fixed = "1.11.0" }]
 # warm = true
 # workaround = "Destroy the process group before removing the folder."

@@ -35,7 +35,7 @@ parameter = torch.zeros(3, requires_grad=True)
 parameter.grad = torch.ones(3)
 reference = weakref.ref(parameter.grad)
 if reference() is None:
-    print("this build never keeps the Python object of a tensor that only C++ owns")
+    print("this torch has no way to keep the Python object of a tensor that only C++ owns")
     sys.exit(77)
 
 kept = parameter.grad if "--workaround" in sys.argv else None

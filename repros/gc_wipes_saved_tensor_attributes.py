@@ -53,6 +53,6 @@ def attribute_survives(in_cycle):
 
 
 if not attribute_survives(in_cycle=False):
-    print("this build never keeps the attributes of a saved tensor")
+    print("this torch has no way to keep the attributes of a saved tensor")
     sys.exit(77)
 assert attribute_survives(in_cycle=True), "the saved tensor lost its attributes"

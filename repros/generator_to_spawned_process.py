@@ -37,7 +37,7 @@ if __name__ == "__main__":
     try:
         pickle.dumps(generator)
     except TypeError:
-        print("a Generator cannot be pickled in this build")
+        print("this torch has no way to pickle a Generator")
         sys.exit(77)
     argument = generator.get_state() if "--workaround" in sys.argv else generator
     child = multiprocessing.get_context("spawn").Process(target=sample, args=(argument,))

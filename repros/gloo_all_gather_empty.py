@@ -6,6 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/85234"]
 # fixes = ["https://github.com/pytorch/gloo/pull/356"]
+# needs.backend = "gloo"
 # affected = [{ fixed = "2.1.0" }]
 # warm = true
 # workaround = "Skip the collective on every rank when the tensor has no elements."

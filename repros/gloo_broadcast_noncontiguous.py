@@ -5,6 +5,7 @@
 # title = "A gloo broadcast of a strided view silently writes the wrong elements"
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/192920"]
+# needs.backend = "gloo"
 # affected = [{}]
 # warm = true
 # workaround = "Broadcast a contiguous copy, and copy the result back into the view."

@@ -9,6 +9,7 @@
 # own-trigger = true
 # timeout = 4
 # needs.api = ["torch.distributed.ProcessGroup._register_backend"]
+# needs.backend = "gloo"
 # affected = [{ fixed = "2.8.0" }]
 # warm = true
 # workaround = "Wait for all of a group's work before dropping the last reference to it."

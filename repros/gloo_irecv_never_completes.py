@@ -6,6 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/30723"]
 # timeout = 4
+# needs.backend = "gloo"
 # affected = [{}]
 # warm = true
 # workaround = "Call wait() on the work, in a thread of its own if the caller must not block."

@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/192106"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/192106"]
 # needs.api = ["torch.distributed.ProcessGroup.split_group"]
+# needs.backend = "gloo"
 # affected = [{ fixed = "2.14.0" }]
 # warm = true
 # workaround = "Make subgroups with new_group, or create the world before any other gloo group."

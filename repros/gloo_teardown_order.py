@@ -9,6 +9,7 @@
 # own-trigger = true
 # timeout = 10
 # backends = ["gloo"]
+# needs.backend = "gloo"
 # affected = [{ introduced = "1.10.0" }]
 # workaround = "Wait for the work, then call destroy_process_group(). Destroying alone can hang."
 #

@@ -6,6 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/190489"]
 # own-trigger = true
+# needs.backend = "gloo"
 # affected = [{ introduced = "2.12.0" }]
 # workaround = "Wait for the work, then call destroy_process_group() before the script ends."
 #

@@ -6,6 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/55967"]
 # timeout = 5
+# needs.backend = "gloo"
 # affected = [{}]
 # race = true
 # warm = true
@@ -43,7 +44,9 @@ def run(rank):
             time.sleep(0.3)  # Each rank is late once: either may be the one that connects.
         store = dist.PrefixStore(str(generation), base) if "--workaround" in sys.argv else base
         dist.init_process_group("gloo", store=store, rank=rank, world_size=2)
-        dist.barrier()
+        # Meet through the store: a barrier's sockets can close while the peer still reads them.
+        base.set(f"ready/{generation}/{rank}", "")
+        base.get(f"ready/{generation}/{1 - rank}")
         dist.destroy_process_group()
 
 

@@ -59,7 +59,7 @@ import torch.multiprocessing as mp
 
 torch.set_num_threads(1)  # spinning OpenMP workers would take the cores that the race needs
 original = torch.arange(4 * 65536, dtype=torch.float32)
-queues = [mp.JoinableQueue() for _ in range(4)]
+queues = [mp.get_context("fork").JoinableQueue() for _ in range(4)]
 for _ in range(100):
     parent = original.clone()
     if "--workaround" in sys.argv:

@@ -6,6 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/gloo/pull/456"]
 # user-error = true
+# needs.backend = "gloo"
 # affected = [{}]
 # warm = true
 # workaround = "Agree on the largest size first, and pad every rank's tensor to it."

@@ -76,8 +76,26 @@ class Cli:
             finally:
                 process.terminate()
         assert 'torchrepro/cli/__init__.py", line' not in output, output
+        assert "internal error" not in output, output
         data = json.loads(report.read_text()) if report.exists() else None
         return Finished(process.returncode, output, data)
+
+    def shell(self, line):
+        """Run a line as a user would type it, with `torchrepro` and `uv` on PATH."""
+        path = os.pathsep.join([os.path.dirname(sys.executable), self.env["PATH"]])
+        variables = self.env | {"PATH": path, "UV_CACHE_DIR": str(self.temp / "uv")}
+        return subprocess.run(
+            ["bash", "-c", line],
+            cwd=self.folder,
+            env=variables,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+
+    def commit(self):
+        identity = "-c user.name=t -c user.email=t@example.org"
+        assert not self.shell(f"git init -q && git add . && git {identity} commit -qm x").returncode
 
     def write(self, name, text):
         path = self.folder / name

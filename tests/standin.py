@@ -38,6 +38,10 @@ def commit_of(version):
     return hashlib.sha1(version.encode()).hexdigest()
 
 
+def sha256_of(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def wheel(folder, name, version, files=None, requires=(), tag="py3-none-any"):
     info = f"{name}-{version}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"]
@@ -74,6 +78,7 @@ class Index:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.requests = []
+        self.lists_hashes = False
         self.login = None  # "user:password"
         self.intercept = lambda handler: False  # true if it has answered
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
@@ -99,8 +104,13 @@ class Index:
             return file.read_bytes() if file.is_file() else None
         index, _, project = path.strip("/").rpartition("/")
         wheels = sorted((self.folder / index).glob(f"{project.replace('-', '_')}-*.whl"))
-        links = [f'<a href="/{index}/{quote(w.name)}">{w.name}</a><br>' for w in wheels]
+        if path.endswith(".html"):  # one page of links, as for --find-links
+            wheels = sorted((self.folder / index).glob("*.whl"))
+        links = [f'<a href="/{index}/{quote(w.name)}{self._hash(w)}">{w.name}</a>' for w in wheels]
         return "\n".join(links).encode() or None
+
+    def _hash(self, wheel):
+        return f"#sha256={sha256_of(wheel)}" if self.lists_hashes else ""
 
     def _handler(self):
         index = self

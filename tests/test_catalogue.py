@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -83,3 +84,19 @@ def test_the_wheel_carries_the_catalogue(tmp_path):
     assert repro["path"].startswith(str(tmp_path))
     assert repro["evidence"]
     assert (tmp_path / "site/torchrepro/data/matrix.yaml").exists()
+
+
+@each_repro
+def test_no_signature_accepts_any_exception_or_any_hang(repro):
+    for signature in repro.header.signatures:
+        assert signature.outcome != "exception" or signature.message
+        assert signature.outcome != "hang" or signature.python or signature.native
+
+
+@each_repro
+def test_it_names_its_start_method_and_its_backend(repro):
+    code = repro.path.read_text().partition("# ///\n")[2]
+    if re.search(r"num_workers|\.Process\(|Queue\(|start_processes", code):
+        assert re.search(r'"(fork|spawn|forkserver)"', code)
+    if re.search(r'"gloo"|ProcessGroupGloo', code):
+        assert repro.header.needs.backend == "gloo" or repro.header.backends

@@ -14,13 +14,14 @@ from torchrepro.core import statistics
 from torchrepro.core.errors import InputError
 from torchrepro.core.evidence import Evidence, Record, contradictions
 from torchrepro.core.header import Signature, parse_script
-from torchrepro.core.matrix import parse_matrix
-from torchrepro.core.model import Attempt, NativeFrame, Stack
+from torchrepro.core.matrix import parse_matrix, python_request
+from torchrepro.core.model import Attempt, Build, NativeFrame, Stack
 from torchrepro.core.settings import parse_settings
 from torchrepro.core.signatures import matches, same_failure, signature_of
 from torchrepro.core.symbols import short_name
 from torchrepro.core.text import printable, redact
 from torchrepro.core.versions import Range
+from torchrepro.envs.wheels import Wheel
 from torchrepro.selection import matrix_requests
 
 MATRIX = (
@@ -199,3 +200,22 @@ def test_redaction():
     text = "https://me:p@ss@host/simple --hf-token abc https://host/x?X-Amz-Signature=f00&a=1"
     expected = "https://***@host/simple --hf-token *** https://host/x?X-Amz-Signature=***&a=1"
     assert redact(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("tag", "pythons"),
+    [
+        ("cp314-cp314", ["3.14"]),
+        ("cp314-cp314t", ["3.14t"]),
+        ("cp314-abi3", ["3.14", "3.15"]),
+        ("py3-none", ["3.13", "3.14", "3.14t", "3.15"]),
+    ],
+)
+def test_a_free_threaded_python_takes_its_own_wheels(tag, pythons):
+    wheel = Wheel(f"torch-2.16.0-{tag}-any.whl")
+    assert list(filter(wheel.supports, ["3.13", "3.14", "3.14t", "3.15"])) == pythons
+
+
+def test_a_free_threaded_python_is_its_own_build():
+    assert python_request("Python3.14t") == Build(python="3.14.2t").python_minor == "3.14t"
+    assert Range(python=">=3.14").covers_python("3.14.2t")

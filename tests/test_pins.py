@@ -290,7 +290,7 @@ def test_poetry_versions(written, expected):
         ("r.txt", "-r ./r.txt", "cycle"),
         ("r.txt", "-r https://example.org/r.txt", "includes a URL"),
         ("r.txt", "-i https://${NOT_SET_ANYWHERE}@example.org", "NOT_SET_ANYWHERE}, which is not"),
-        ("r.txt", "torch".encode("utf-16"), "not UTF-8"),
+        ("r.txt", "torch # café".encode("latin-1"), "not UTF-8"),
         ("r.txt", None, "no such file"),
         ("uv.lock", "version = 1\n<<<<<<< HEAD\n[[package]]", "not valid TOML.*line 2"),
         ("uv.lock", "version = 2\n[[package]]", "lock version 2"),

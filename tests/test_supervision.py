@@ -1,7 +1,9 @@
 """Each kind of ending, on real processes, with and without ptrace."""
 
 import os
+import subprocess
 import sys
+import tempfile
 import textwrap
 import uuid
 from pathlib import Path
@@ -51,6 +53,7 @@ KINDS = {
     "after finalization": ("libc.__cxa_atexit(libc.strlen, None, None)", "crash SIGSEGV main exit"),
     "forked": ("in_child(fault).join()", CHILD_SEGV),
     "spawned": ("in_child(fault, 'spawn').join()", CHILD_SEGV),
+    "from a fork server": ("in_child(fault, 'forkserver').join()", CHILD_SEGV),
     "behind a shell": (
         "subprocess.run(['sh', '-c', '\"$0\" -c \"$1\"; true', sys.executable, FAULTING])",
         CHILD_SEGV,
@@ -296,3 +299,28 @@ def test_warm_attempts_are_supervised_alike(attempt, tmp_path, name, trace):
 def test_a_program_that_cannot_start_is_an_error_and_no_outcome(supervisors):
     with pytest.raises(TorchreproError, match="cannot start no-such-program"):
         supervisors.attempt(Launch(["no-such-program"], dict(os.environ), 5, 10**9))
+
+
+def test_a_mapped_file_is_not_the_scripts_memory(attempt):
+    body = """
+        big = open("big", "w+b"); big.truncate(300_000_000)
+        mapped = mmap.mmap(big.fileno(), 0, prot=mmap.PROT_READ)
+        mapped[::4096]; time.sleep(0.5)
+        """
+    if subprocess.getoutput(f"stat -f -c %T {tempfile.gettempdir()}") == "tmpfs":
+        pytest.skip("a file in the temporary folder is memory here")
+    assert attempt(body, memory=150_000_000).outcome == "clean"
+
+
+def test_the_core_limit_is_the_one_that_also_stops_a_piped_core(attempt):
+    seen = attempt("import resource; print(*resource.getrlimit(resource.RLIMIT_CORE))")
+    limit, most = map(int, seen.output.split())
+    assert limit == (1 if most else 0)
+
+
+@pytest.mark.parametrize("method", ["forkserver", "spawn"])
+def test_a_worker_that_cannot_load_is_an_exception_and_no_hang(attempt, method):
+    body = f"def hidden(): pass\nin_child(hidden, {method!r}); time.sleep(99)"
+    seen = attempt(body, timeout=3)
+    assert (seen.outcome, seen.process) == ("exception", "child")
+    assert "hidden" in seen.message

@@ -1,13 +1,15 @@
 """A case is one target on one build with one backend."""
 
 import dataclasses
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torchrepro.catalogue import Target, display_path
+from torchrepro.core import shell
 from torchrepro.core.model import Build, Result, SkipKind, Status
-from torchrepro.core.text import redact
+from torchrepro.core.text import storable
 from torchrepro.envs.environment import machine_may_have_gpu
 from torchrepro.envs.requests import is_torch
 from torchrepro.envs.resolver import Cell
@@ -29,15 +31,25 @@ class Case:
         return f"{self.target.id}[{self.backend}]" if self.backend else self.target.id
 
     @property
+    def words(self) -> list[str]:
+        """What the user gave to be run, which may hold credentials."""
+        return [*shlex.split(self.target.command or ""), *self.arguments]
+
+    @property
     def gpus(self) -> int:
         header = self.target.header
         return max(header.needs.gpus if header else 0, int(self.backend == "nccl"))
 
     @property
+    def needs_the_machine(self) -> bool:
+        """Whether the cases of other runs must wait too."""
+        header = self.target.header
+        return self.gpus > 0 or bool(header and header.alone)
+
+    @property
     def runs_alone(self) -> bool:
         """A command line may use fixed ports and files, as torchrun does."""
-        header = self.target.header
-        return self.gpus > 0 or (header.alone if header else self.target.command is not None)
+        return self.needs_the_machine or self.target.command is not None
 
     @property
     def spec(self) -> BuildSpec | None:
@@ -48,19 +60,23 @@ class Case:
         own = () if self.target.in_catalogue else spec.project
         extra = [r for r in (*own, *self.target.metadata.dependencies) if not is_torch(r)]
         requirements = tuple(dict.fromkeys([*spec.requirements, *extra]))
-        return dataclasses.replace(spec, requirements=requirements)
+        installed = None if self.target.in_catalogue else spec.own
+        return dataclasses.replace(spec, requirements=requirements, installed=installed)
 
     def rerun(self, flags: Sequence[str] = ()) -> str:
         spec = self.cell.spec
-        words = ["torchrepro", "run", *self.target.words]
-        words += (
-            spec.flags if spec else ["--torch", str(self.cell.torch), "--python", self.cell.python]
-        )
+        unresolved = ["--torch", str(self.cell.torch), "--python", self.cell.python]
+        return self.command_line("run", [*(spec.flags if spec else unresolved), *flags])
+
+    def command_line(self, command: str, flags: Sequence[str]) -> str:
+        """Every printed command is built here. `flags` name the builds and the options."""
+        spec = self.cell.spec
+        words = ["torchrepro", command, *self.target.words, *flags]
         words += [word for r in (spec.requirements if spec else ()) for word in ("--with", r)]
         words += ["--backend", self.backend] if self.backend else []
         words += ["--workaround"] if self.workaround else []
-        words += [*flags, *(["--", *self.arguments] if self.arguments else [])]
-        return shlex.join(map(redact, words))
+        words += ["--", *self.arguments] if self.arguments else []
+        return shell.join(words, os.environ)
 
     def result(
         self, status: Status, summary: str, build: Build | None = None, kind: SkipKind | None = None
@@ -73,7 +89,8 @@ class Case:
             build=build or Build(python=self.cell.python, torch=self.cell.torch),
             status=status,
             verdict="skipped" if status == "skipped" else "inconclusive",
-            summary=summary,
+            summary=storable(summary),
+            stopped=storable(summary) or None,
             skip_kind=kind,
             workaround=self.workaround,
             unconfirmed=bool(header and header.is_unconfirmed(self.backend)),
@@ -81,7 +98,7 @@ class Case:
             title=header.title if header else "",
             area=header.area if header else None,
             reports=header.reports if header else [],
-            script=display_path(path) if path and not self.target.in_catalogue else None,
+            script=storable(display_path(path)) if path and not self.target.in_catalogue else None,
             rerun=self.rerun(),
         )
 

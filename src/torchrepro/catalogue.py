@@ -2,19 +2,22 @@
 
 import fnmatch
 import functools
+import hashlib
 import json
 import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.evidence import Evidence
 from torchrepro.core.header import Header, ScriptMetadata, parse_script
+from torchrepro.core.secrets import redact, secrets_in
+from torchrepro.core.text import storable
 from torchrepro.core.validation import validate
-from torchrepro.files import read_text
+from torchrepro.files import read_source, read_text
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries repros/, evidence/ and matrix.yaml inside the package; a checkout, beside src/.
@@ -28,6 +31,20 @@ class Target:
     path: Path | None = None
     command: str | None = None
     metadata: ScriptMetadata = field(default=ScriptMetadata(), compare=False)
+    former_id: str | None = field(default=None, compare=False)  # by position, in older waivers
+
+    @property
+    def exact_id(self) -> str:
+        """An id that no other command has, whatever others there are and in whatever order."""
+        if self.command is None:
+            return self.id
+        words = redact(shlex.join(shlex.split(self.command)), secrets_in(os.environ))
+        return f"{_name_of(self.command)}-{hashlib.sha256(os.fsencode(words)).hexdigest()[:6]}"
+
+    @property
+    def ids(self) -> list[str]:
+        """All that a waiver may call it."""
+        return list(dict.fromkeys(filter(None, (self.id, self.exact_id, self.former_id))))
 
     @property
     def header(self) -> Header | None:
@@ -66,7 +83,7 @@ def read_evidence(path: Path) -> Evidence:
         return Evidence()
     try:
         data = json.loads(read_text(path))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid JSON ({error}); restore it or delete it") from None
     if isinstance(data, dict) and data.get("format", 1) != 1:
         raise InputError(f"{path} has format {data['format']}; upgrade torchrepro to read it")
@@ -75,7 +92,9 @@ def read_evidence(path: Path) -> Evidence:
 
 def load_script(path: Path) -> Target:
     path = Path(os.path.abspath(path))
-    return Target(path.stem, path, metadata=parse_script(read_text(path), display_path(path)))
+    return Target(
+        storable(path.stem), path, metadata=parse_script(read_source(path), display_path(path))
+    )
 
 
 def command_target(command: str) -> Target:
@@ -85,9 +104,14 @@ def command_target(command: str) -> Target:
         raise InputError(f"--command: {str(error).lower()}") from None
     if not words:
         raise InputError("--command is empty")
+    return Target(_name_of(command), command=command)
+
+
+def _name_of(command: str) -> str:
+    words = shlex.split(command)
     program = next((word for word in words if not re.match(r"\w+=", word)), "command")
     scripts = [Path(word).stem for word in words if word.endswith(".py")]
-    return Target(scripts[0] if scripts else Path(program).name, command=command)
+    return storable(scripts[0] if scripts else Path(program).name)
 
 
 def catalogue_ids() -> list[str]:
@@ -119,18 +143,28 @@ def one_target(name: str) -> Target:
 
 
 def distinct(targets: Sequence[Target]) -> list[Target]:
-    """Results are filed by id, so two targets cannot share one."""
+    """Results are filed by id, so two targets cannot share one.
+
+    Commands with the same name all get their exact ids.
+    """
     by_id: dict[str, Target] = {}
+    shared = set()
     for target in targets:
         known = by_id.setdefault(target.id, target)
-        if known == target:
+        if known == target or (target.command and target in by_id.values()):
             continue
         if target.command is not None:
-            numbered = f"{target.id}-{len(by_id) + 1}"
-            by_id[numbered] = Target(numbered, command=target.command)
-        elif known.path and target.path and read_text(known.path) != read_text(target.path):
+            shared.add(target.id)
+            by_id[f"{target.id}-{len(by_id) + 1}"] = target
+        elif known.path and target.path and read_source(known.path) != read_source(target.path):
             raise InputError(f"{known.path} and {target.path} have the same name; rename one")
-    return list(by_id.values())
+    renamed = (
+        replace(target, id=target.exact_id, former_id=by_position)
+        if target.command and target.id in shared
+        else target
+        for by_position, target in by_id.items()
+    )
+    return list({target.id: target for target in renamed}.values())
 
 
 def _find(name: str) -> list[Target]:

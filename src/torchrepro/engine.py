@@ -1,17 +1,17 @@
 """`Engine.run_case` is the only way that anything runs."""
 
+import contextlib
 import os
 import re
 import shlex
 import shutil
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
 import psutil
-from packaging.specifiers import SpecifierSet
 
 from torchrepro.cases import Case
 from torchrepro.catalogue import Target
@@ -20,19 +20,23 @@ from torchrepro.core.errors import BuildError, TorchreproError
 from torchrepro.core.model import Attempt, Result, SkipKind
 from torchrepro.core.signatures import matches
 from torchrepro.core.statistics import attempts_for
-from torchrepro.core.versions import covered
+from torchrepro.core.verdict import CANNOT_RUN_HERE as CANNOT_RUN_HERE
+from torchrepro.core.versions import allows, covered
 from torchrepro.envs.environment import Environment
-from torchrepro.envs.locks import turn
+from torchrepro.envs.locks import Turns, announcing, turn
 from torchrepro.envs.provider import Provider
 from torchrepro.logbook import Logbook
-from torchrepro.process.client import Supervisors
+from torchrepro.process.client import Cancelled, Supervisors
 from torchrepro.process.launch import Launch
 
 DEFAULT_TIMEOUT = 60  # seconds, for a target without a header
-CANNOT_RUN_HERE = 77
 _PREPARE_TIMEOUT = 1200
 _RACE_RATE = 0.1  # assumed for a race with no rate on record
 _CHANCE_OF_A_MISS = 0.001  # over all the expected failures of a run
+
+
+def _half_of_memory() -> int:
+    return psutil.virtual_memory().total // 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Options:
     jobs: int = field(default_factory=lambda: len(psutil.Process().cpu_affinity() or [0]))
     fresh: bool = False
     trace: bool = True
-    memory_limit: int = field(default_factory=lambda: psutil.virtual_memory().total // 2)
+    memory_limit: int = field(default_factory=_half_of_memory)
 
     @property
     def flags(self) -> list[str]:
@@ -54,8 +58,11 @@ class Options:
             "--timeout": self.timeout,
             "--attempts": self.attempts,
             "--min-rate": self.min_rate,
+            "--confidence": self.confidence != Options.confidence and self.confidence,
+            "--memory-limit": self.memory_limit != _half_of_memory() and self.memory_limit,
         }
-        flags = [word for flag, value in valued.items() if value for word in (flag, f"{value:g}")]
+        given = {flag: f"{value:.15g}" for flag, value in valued.items() if value}
+        flags = [word for pair in given.items() for word in pair]
         return flags + ["--fresh"] * self.fresh + ["--no-trace"] * (not self.trace)
 
 
@@ -63,6 +70,13 @@ class _Skip(Exception):
     def __init__(self, reason: str, kind: SkipKind = "other") -> None:
         super().__init__(reason)
         self.kind = kind
+
+
+class Interrupted(KeyboardInterrupt):
+    """An interruption that came inside `run_case`, with the attempts that were made before it."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
 
 
 class Engine:
@@ -75,6 +89,7 @@ class Engine:
         self._deadline = time.monotonic() + (options.budget or float("inf"))
         self._api: set[str] = set()
         self._case_count = 1
+        self._turns = Turns()
         provider.on_release = lambda env: self._supervisors.cool_down(str(env.python))
 
     def __enter__(self) -> Self:
@@ -85,7 +100,10 @@ class Engine:
         self.provider.release_idle()
 
     def stop(self) -> None:
-        """Ends all attempts and installs. Threads inside `run_case` get Cancelled."""
+        """End all attempts and installs.
+
+        A thread inside `run_case` returns the attempts that it has, or gets Cancelled.
+        """
         self.provider.stop()
         self._supervisors.close()
 
@@ -93,9 +111,13 @@ class Engine:
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
+    @property
+    def is_stopping(self) -> bool:
+        return self.is_out_of_time or self.provider.is_stopped
+
     def expect(self, targets: Iterable[Target], case_count: int) -> None:
         """Say what is coming, so that a build is probed once and the run is sized as a whole."""
-        self._api = self._api.union(*(t.header.needs.api for t in targets if t.header))
+        self._api = self._api.union(*(t.header.needs.names for t in targets if t.header))
         self._case_count = max(self._case_count, case_count)
 
     def probe(self, environment: Environment) -> None:
@@ -106,28 +128,60 @@ class Engine:
         environment.probe(self._api, run)
 
     def run_case(self, case: Case) -> Result:
-        spec, build = case.spec, None
         self.expect([case.target], 1)
+        self._logbook.learn_secrets(case.words)
+        result = case.result("clean", "")
+        result.rerun = case.rerun(self.options.flags)
         try:
-            if spec is None:
-                raise (
-                    _Skip(case.cell.problem, "wheel")
-                    if case.cell.skipped
-                    else BuildError(case.cell.problem)
-                )
-            if self.is_out_of_time:
-                raise TorchreproError("the budget ended before this could run")
-            with self.provider.environment(spec) as environment:
-                self.probe(environment)
-                build = environment.build
-                self._check_needs(case, environment)
-                locks, waiting = self.provider.cache.locks, self.provider.check_stopped
-                with turn(locks, alone=case.runs_alone, waiting=waiting):
-                    return self._run(case, environment)
+            self._run(case, result)
         except _Skip as skip:
-            return case.result("skipped", self._logbook.redact(str(skip)), build, skip.kind)
+            result.stopped, result.skip_kind = str(skip), skip.kind
         except (TorchreproError, OSError) as error:
-            return case.result("error", self._logbook.redact(str(error)), build)
+            result.stopped = str(error)
+        except (Cancelled, KeyboardInterrupt) as stop:
+            if not result.attempts:
+                raise
+            result.stopped = "it was interrupted"
+            if isinstance(stop, KeyboardInterrupt):
+                raise Interrupted(verdict.judge(result, self.options.confidence)) from None
+        result.stopped = result.stopped and self._logbook.redact(result.stopped)
+        return verdict.judge(result, self.options.confidence)
+
+    def _run(self, case: Case, result: Result) -> None:
+        """Fills in `result` as it goes, so that whatever ends it loses nothing."""
+        spec = case.spec
+        if spec is None and case.cell.skipped:
+            raise _Skip(case.cell.problem, "wheel")
+        if spec is None:
+            raise BuildError(case.cell.problem)
+        self._check_budget()
+        with self.provider.environment(spec) as environment:
+            self.probe(environment)
+            result.build = environment.build
+            self._check_needs(case, environment)
+            with self._turn(case):
+                self._make_attempts(case, environment, result)
+
+    def _check_budget(self) -> None:
+        self.provider.check_stopped()
+        if self.is_out_of_time:
+            raise TorchreproError("the budget ended")
+
+    @contextlib.contextmanager
+    def _turn(self, case: Case) -> Iterator[None]:
+        """First among this run's cases, then among those of all the runs that share the cache."""
+        alone = case.needs_the_machine
+        what = (
+            f"the cases of other runs to end, since {case.name} needs the machine to itself"
+            if alone
+            else "a case of another run, which needs the machine to itself"
+        )
+        waiting = announcing(self.provider.progress, what, self._check_budget)
+        with (
+            self._turns.take(alone=case.runs_alone),
+            turn(self.provider.cache.locks, alone=alone, waiting=waiting),
+        ):
+            yield
 
     def attempts_for(self, case: Case, expected: bool | None) -> int:
         header = case.target.header
@@ -145,7 +199,7 @@ class Engine:
                 f"torch {build.torch} does not import: {broken.message or broken.title}"
             )
         python = case.target.metadata.requires_python
-        if python and not SpecifierSet(python).contains(build.python, prereleases=True):
+        if python and not allows(python, build.python):
             raise _Skip(f"needs Python {python}")
         if case.workaround and not (header and header.has_workaround_flag):
             raise _Skip("has no workaround inside the script")
@@ -155,54 +209,43 @@ class Engine:
             raise BuildError(f"{environment.python} has no torch; add --torch to install one")
         if case.gpus > (facts.gpus if facts else 0):
             raise _Skip("needs a GPU" if case.gpus == 1 else f"needs {case.gpus} GPUs", "gpu")
-        for name in header.needs.api:
+        for name in header.needs.names:
             if facts and not facts.api[name]:
-                raise _Skip(f"this torch has no {name}", "api")
+                raise _Skip(verdict.LACKS_API + name, "api")
         path = environment.variables(for_repro=True)["PATH"]
         for program in header.needs.programs:
             if not shutil.which(program, path=path):
                 raise _Skip(f"needs the program {program}")
 
-    def _run(self, case: Case, environment: Environment) -> Result:
+    def _make_attempts(self, case: Case, environment: Environment, result: Result) -> None:
         header, build = case.target.header, environment.build
-        ranges = (
-            [] if not header else header.workaround_fails if case.workaround else header.affected
-        )
-        expected = covered(ranges, build.torch, build.python)
-        result = case.result("clean", "", build)
-        result.expected, result.rerun = expected, case.rerun(self.options.flags)
+        if header:
+            ranges = header.workaround_fails if case.workaround else header.affected
+            result.expected = covered(ranges, build.torch, build.python)
         if header and header.prepare:
             self._prepare(case, environment)
-        count = case.attempts or self.options.attempts or self.attempts_for(case, expected)
+        count = case.attempts or self.options.attempts or self.attempts_for(case, result.expected)
         exact = self.options.attempts is not None or not case.stop_early
         warm = bool(header and header.warm and not self.options.fresh)
-        result.attempts = self._repeat(case, environment, count, exact=exact, warm=warm)
-        if not result.attempts or (len(result.attempts) < count and not result.failures):
-            result.status, result.verdict = "error", "inconclusive"
-            result.summary = f"the budget ended after {len(result.attempts)} of {count} attempts"
-            return result
-        result.status = verdict.status_of(result.attempts)
-        result.verdict = verdict.verdict_of(result.attempts, expected, result.unconfirmed)
-        result.summary = verdict.summary_of(
-            result.attempts, result.unconfirmed, self.options.confidence
-        )
-        if result.verdict == "unexpected" and any(attempt.warm for attempt in result.attempts):
-            self._retry_fresh(case, environment, result)
-        return result
-
-    def _retry_fresh(self, case: Case, environment: Environment, result: Result) -> None:
-        """A fork can invent a fault."""
-        count = max(3, min(len(result.attempts) * 3, self.attempts_for(case, expected=True)))
-        result.fresh_retries = self._repeat(case, environment, count, exact=False, warm=False)
-        failed = sum(attempt.failed for attempt in result.fresh_retries)
-        result.summary += f" warm; {failed} of {len(result.fresh_retries)} fresh"
-        if not failed:
-            result.verdict = "inconclusive"
-            result.summary += ", so the fork may be to blame; rerun with --fresh"
+        self._repeat(case, environment, result, result.attempts, count, exact=exact, warm=warm)
+        is_surprise = verdict.judge(result, self.options.confidence).verdict == "unexpected"
+        if is_surprise and any(attempt.warm for attempt in result.attempts):
+            # A fork can invent a fault.
+            enough = self.attempts_for(case, expected=True)
+            count = max(3, min(len(result.attempts) * 3, enough))
+            self._repeat(case, environment, result, result.fresh_retries, count)
 
     def _repeat(
-        self, case: Case, environment: Environment, count: int, *, exact: bool, warm: bool
-    ) -> list[Attempt]:
+        self,
+        case: Case,
+        environment: Environment,
+        result: Result,
+        attempts: list[Attempt],
+        count: int,
+        *,
+        exact: bool = False,
+        warm: bool = False,
+    ) -> None:
         header = case.target.header
         timeout = self.options.timeout or (header.timeout if header else DEFAULT_TIMEOUT)
         launch = self._launch(
@@ -212,30 +255,29 @@ class Engine:
             cwd=None if header else os.getcwd(),
             warm=warm,
             finalize=header.finalizes if header else True,
+            is_python=case.target.command is None,
         )
-        attempts: list[Attempt] = []
         logged: set[object] = set()
-        while len(attempts) < count and not self.is_out_of_time:
-            attempt = self._supervisors.attempt(launch)
-            if attempt.outcome == "exit" and attempt.exit_status == CANNOT_RUN_HERE:
-                said = attempt.output.strip().rpartition("\n")[2][:200]
-                raise _Skip(said or "the script cannot run here", "other" if case.gpus else "api")
+        while len(attempts) < count and not result.stopped:
+            self._check_budget()
+            attempt = self._supervisors.attempt(launch, self._logbook.secrets)
+            environment.check_imports(attempt)
             accepted = not (header and header.signatures) or any(
-                matches(s, attempt) for s in header.signatures
+                matches(signature, attempt) for signature in header.signatures
             )
             attempt.matched = attempt.failed and accepted
-            attempts.append(self._logbook.file(attempt, case.name, environment.build, logged))
+            attempt = self._logbook.file(attempt, case.name, environment.build, logged)
+            verdict.admit(result, attempts, attempt)
             if count > 3:
                 self.provider.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
             if attempt.failed and not exact:
                 break
-        return attempts
 
     def _prepare(self, case: Case, environment: Environment) -> None:
         argv = [*_argv(case, environment), "--prepare"]
         self.provider.progress.status(f"{case.name}: preparing")
         launch = self._launch(argv, self._variables(case, environment), _PREPARE_TIMEOUT)
-        attempt = self._supervisors.attempt(launch)
+        attempt = self._supervisors.attempt(launch, self._logbook.secrets)
         if attempt.failed and attempt.exit_status != CANNOT_RUN_HERE:
             filed = self._logbook.file(attempt, f"{case.name}-prepare", environment.build, set())
             raise BuildError(f"preparing failed: {filed.title}. Log: {filed.log}")
@@ -258,9 +300,10 @@ class Engine:
         cwd: str | None = None,
         warm: bool = False,
         finalize: bool = True,
+        is_python: bool = False,
     ) -> Launch:
         limit, trace = self.options.memory_limit, self.options.trace
-        return Launch(argv, variables, timeout, limit, cwd, trace, warm, finalize)
+        return Launch(argv, variables, timeout, limit, cwd, trace, warm, finalize, is_python)
 
 
 def _argv(case: Case, environment: Environment) -> list[str]:

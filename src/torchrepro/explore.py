@@ -52,7 +52,10 @@ def explore(engine: Engine, case: Case, examples: int) -> Results:
             (v for v, result in tried.items() if result.status == "reproduced"), default=()
         )
         results.errors, results.complete = [*map(str, stop.args)], bool(stop.args)
-    results.results = [tried[smallest]] if smallest else []
+    others = [result for result in tried.values() if result.status == "other-failure"]
+    results.results = [tried[smallest]] if smallest else others[:1]
+    if others and not smallest:
+        results.errors.append(f"{len(others)} example(s) failed in another way: {others[0].rerun}")
     results.explore = Explore(
         smallest=dict(zip(header.parameters, smallest, strict=False)), examples=len(tried)
     )

@@ -3,7 +3,7 @@
 import dataclasses
 import datetime
 import fnmatch
-import shlex
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +15,6 @@ from torchrepro.core.model import Gate, GateFinding, Result, Results
 from torchrepro.core.rates import More, Policy
 from torchrepro.core.settings import Waiver, waiver_for, waiver_to_paste
 from torchrepro.core.sorting import Sorted, sort_case
-from torchrepro.core.text import redact
 from torchrepro.core.versions import parse_version
 from torchrepro.engine import Engine
 from torchrepro.schedule import run_cases
@@ -49,12 +48,15 @@ def run_gate(
     """`case_count` is that of the whole gate, of which `pairs` may be one shard."""
     results = Results(id=engine.id)
     try:
-        _sort_all(engine, pairs, case_count)
+        # The user's own come first, so that a script that cannot start is known at once.
+        for in_catalogue in (False, True):
+            part = [pair for pair in pairs if pair.case.target.in_catalogue == in_catalogue]
+            _sort_all(engine, part, case_count)
         _try_workarounds(engine, pairs)
     except KeyboardInterrupt:
         results.complete = False
     results.results = [result for pair in pairs for result in pair.results.values()]
-    findings = [_finding(pair, waivers) for pair in pairs]
+    findings = [_finding(pair, waivers, engine.options.flags) for pair in pairs]
     results.errors = _unmet(pairs, required)
     if len(pairs) == case_count and all(finding.category == "skipped" for finding in findings):
         results.errors.append("nothing could be tried, so the gate says nothing")
@@ -79,46 +81,45 @@ def _sort_all(engine: Engine, pairs: Sequence[Pair], case_count: int) -> None:
     """In rounds, each build by build, so that the two need not fit in the cache together."""
     wanted = [(pair, side, pair.cases[side]) for side in _SIDES for pair in pairs]
     while wanted:
-        _run_round(engine, wanted)
+        _run_round(engine, wanted, case_count)
         wanted = []
         for pair in (pair for pair in pairs if pair.sorted is None):
             outcome = _sort(engine, pair, case_count)
-            if isinstance(outcome, Sorted):
-                pair.sorted = outcome
-            elif not engine.is_out_of_time:
-                for side in _SIDES:
-                    more = outcome.attempts - len(pair.results[side].attempts)
-                    case = dataclasses.replace(pair.cases[side], attempts=more, stop_early=False)
-                    wanted += [(pair, side, case)] if more > 0 else []
+            assert isinstance(outcome, More)
+            for side in _SIDES:
+                more = outcome.attempts - len(pair.results[side].attempts)
+                case = dataclasses.replace(pair.cases[side], attempts=more, stop_early=False)
+                wanted += [(pair, side, case)] if more > 0 else []
 
 
-def _run_round(engine: Engine, wanted: list[tuple[Pair, str, Case]]) -> None:
+def _run_round(engine: Engine, wanted: list[tuple[Pair, str, Case]], case_count: int) -> None:
+    """A pair is sorted as soon as both its sides are in, so that an interruption keeps it."""
     # By identity: the cases of a build gated against itself are equal.
     owners = {id(case): (pair, side) for pair, side, case in wanted}
-    done = 0
+    progress, lock = engine.provider.progress, threading.Lock()
 
     def note(case: Case, result: Result) -> None:
-        nonlocal done
-        pair, side = owners[id(case)]
-        earlier = pair.results.get(side)
-        merged = _merge(earlier, result, engine.options.confidence) if earlier else result
-        pair.results[side] = merged.model_copy(update={"side": side})
-        done += 1
-        engine.provider.progress.status(f"{done} of {len(wanted)} done: {case.name} on the {side}")
+        with lock:
+            pair, side = owners.pop(id(case))
+            if earlier := pair.results.get(side):
+                result = verdict.extend(earlier, result, engine.options.confidence)
+            elif not case.target.in_catalogue and (trouble := _trouble(result)):
+                progress.say(f"{case.name} on the {side}: {trouble}")
+            pair.results[side] = result.model_copy(update={"side": side})
+            if all(other is not pair for other, _ in owners.values()):
+                outcome = _sort(engine, pair, case_count)
+                pair.sorted = outcome if isinstance(outcome, Sorted) else None
+            done = len(wanted) - len(owners)
+            progress.status(f"{done} of {len(wanted)} done: {case.name} on the {side}")
 
     run_cases(engine, [case for _, _, case in wanted], note)
 
 
-def _merge(earlier: Result, later: Result, confidence: float) -> Result:
-    attempts = [*earlier.attempts, *later.attempts]
-    merged = earlier.model_copy(update={"attempts": attempts})
-    merged.fresh_retries = [*earlier.fresh_retries, *later.fresh_retries]
-    merged.status = verdict.status_of(attempts)
-    merged.verdict = verdict.verdict_of(attempts, earlier.expected, earlier.unconfirmed)
-    merged.summary = verdict.summary_of(attempts, earlier.unconfirmed, confidence)
-    if later.verdict == "inconclusive" or not later.attempts:
-        merged.verdict, merged.summary = "inconclusive", f"{merged.summary}; then {later.summary}"
-    return merged
+def _trouble(result: Result) -> str | None:
+    """What a user should hear at once about a target of their own."""
+    if result.failures:
+        return result.distinct_failures[0].title
+    return result.summary if result.status == "error" else None
 
 
 def _sort(engine: Engine, pair: Pair, case_count: int) -> Sorted | More:
@@ -131,7 +132,9 @@ def _sort(engine: Engine, pair: Pair, case_count: int) -> Sorted | More:
         steady=bool(target.header and not target.header.race and on_record),
     )
     baseline, candidate = (pair.results[side] for side in _SIDES)
-    return sort_case(baseline, candidate, policy, own=target.header is None)
+    return sort_case(
+        baseline, candidate, policy, own=not (target.header and target.header.signatures)
+    )
 
 
 def _try_workarounds(engine: Engine, pairs: Sequence[Pair]) -> None:
@@ -143,12 +146,11 @@ def _try_workarounds(engine: Engine, pairs: Sequence[Pair]) -> None:
     ]
     cases = [dataclasses.replace(pair.case, workaround=True) for pair in worth_it]
     for pair, result in zip(worth_it, run_cases(engine, cases), strict=True):
-        pair.workaround_works = (
-            not result.failures if result.status not in ("error", "skipped") else None
-        )
+        was_tried = result.status not in ("error", "skipped")
+        pair.workaround_works = not result.failures if was_tried else None
 
 
-def _finding(pair: Pair, waivers: Sequence[Waiver]) -> GateFinding:
+def _finding(pair: Pair, waivers: Sequence[Waiver], flags: list[str]) -> GateFinding:
     case, today = pair.case, datetime.date.today()
     counts = "".join(f"; {side}: {result.summary}" for side, result in pair.results.items())
     outcome = pair.sorted or Sorted("inconclusive", f"stopped before it was decided{counts}")
@@ -170,9 +172,11 @@ def _finding(pair: Pair, waivers: Sequence[Waiver]) -> GateFinding:
             header, torch or "", candidate.build.python
         )
     if outcome.category == "new":
-        finding.bisect = _bisect_command(pair)
+        finding.bisect = _bisect_command(pair, flags)
+    if outcome.category == "new" or outcome.waivable:
         finding.waiver = waiver_to_paste(case.target.id, case.backend, torch, today)
-        waiver = waiver_for(waivers, case.target.id, case.backend, torch, today)
+        named = (waiver_for(waivers, id, case.backend, torch, today) for id in case.target.ids)
+        waiver = min(filter(None, named), key=lambda one: one.has_expired(today), default=None)
         if waiver and waiver.has_expired(today):
             finding.explanation += f"; its waiver expired on {waiver.expires}"
         elif waiver:
@@ -180,12 +184,13 @@ def _finding(pair: Pair, waivers: Sequence[Waiver]) -> GateFinding:
     return finding
 
 
-def _bisect_command(pair: Pair) -> str:
+def _bisect_command(pair: Pair, flags: list[str]) -> str:
     case, spec = pair.case, pair.case.cell.spec
     good, bad = (parse_version(pair.cases[side].cell.torch or "") for side in _SIDES)
     if bad is None or spec is None:
         return ""
-    words = ["torchrepro", "bisect", *case.target.words]
+    python = spec.python if spec.wheel else pair.results["candidate"].build.python_minor
+    words = []
     # Releases and nightlies are not one line; without --good, the search steps back from --bad.
     if (
         good
@@ -193,18 +198,19 @@ def _bisect_command(pair: Pair) -> str:
         and good.is_devrelease == bad.is_devrelease
     ):
         words += ["--good", good.public]
-    words += ["--bad", bad.public, "--python", pair.results["candidate"].build.python_minor]
+    words += ["--bad", bad.public, "--python", python]
     words += [] if spec.source.is_default else ["--source", spec.source.name]
-    words += [word for requirement in spec.requirements for word in ("--with", requirement)]
-    words += ["--backend", case.backend] if case.backend else []
-    return shlex.join(map(redact, [*words, *(["--", *case.arguments] if case.arguments else [])]))
+    if spec.own_file and not case.target.in_catalogue:
+        words += ["--project", spec.own_file, *spec.choices]
+    return case.command_line("bisect", [*words, *flags])
 
 
 def is_named(case: Case, name: str) -> bool:
-    name = name.lower()
-    return name in (case.backend, case.name.lower()) or fnmatch.fnmatch(
-        case.target.id.lower(), name
-    )
+    """Whether `name` is the case's name, one of its ids or a glob of one, or its backend."""
+    name, header = name.lower(), case.target.header
+    if name in (case.backend, header and header.needs.backend, case.name.lower()):
+        return True
+    return any(fnmatch.fnmatch(id.lower(), name) for id in case.target.ids)
 
 
 def _unmet(pairs: Sequence[Pair], required: Sequence[str]) -> list[str]:

@@ -4,11 +4,13 @@ import functools
 import itertools
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Attempt, Build
-from torchrepro.core.text import redact, secrets_in
+from torchrepro.core.secrets import hide, redact, secrets_in
+from torchrepro.core.text import storable
 from torchrepro.envs.cache import Cache
 from torchrepro.files import write_text
 
@@ -17,17 +19,22 @@ _OUTPUT_IN_RESULTS = 4000
 
 class Logbook:
     def __init__(self, cache: Cache, name: str) -> None:
+        self.secrets = secrets_in(os.environ)
         self._cache = cache
         self._name = name
         self._numbers = itertools.count(1)
-        self._secrets = secrets_in(os.environ)
 
     @functools.cached_property
     def _folder(self) -> Path:
         return self._cache.new_log_folder(self._name)
 
+    def learn_secrets(self, words: Sequence[str]) -> None:
+        """From now on, hide the credentials that these command words hold."""
+        known = {*self.secrets, *secrets_in({}, words)}
+        self.secrets = sorted(known, key=len, reverse=True)
+
     def redact(self, text: str) -> str:
-        return redact(text, self._secrets)
+        return storable(redact(text, self.secrets))
 
     def file(self, attempt: Attempt, case: str, build: Build, logged: set[object]) -> Attempt:
         """`logged` holds the kinds that this case has had. A repeat keeps only its facts."""
@@ -47,12 +54,12 @@ class Logbook:
         attempt.consequences = [self.redact(text) for text in attempt.consequences]
         attempt.notes = [self.redact(text) for text in attempt.notes]
         for frame in (frame for stack in attempt.stacks for frame in stack.python):
-            frame.source = self.redact(frame.source)
+            frame.source = hide(frame.source, self.secrets)
         name = re.sub(r"[^\w.+-]+", "-", f"{case[:80]}-{build.torch or 'python'}", flags=re.ASCII)
         path = self._folder / f"{next(self._numbers)}-{name}.log"
         try:
             write_text(path, output)
-            attempt.log = str(path)
+            attempt.log = storable(str(path))
         except InputError as error:
             attempt.notes.append(str(error))
         return attempt

@@ -1,5 +1,6 @@
 """The user's project: its settings, and its files at another git revision."""
 
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,11 @@ class Project:
         names: list[str] = []
         for pattern in self.settings.scripts:
             path = self.folder / pattern.replace("\\", "/")
+            if any("**" in part and part != "**" for part in Path(pattern).parts):
+                raise InputError(
+                    f"{self.folder / 'pyproject.toml'}: `scripts` has {pattern!r}; ** must be a"
+                    " whole part of the path, as in smoke/**/*.py"
+                )
             found = (
                 [path]
                 if path.exists()
@@ -49,11 +55,18 @@ class Revision:
         top = _git(folder, "rev-parse", "--show-toplevel")
         if top is None:
             raise InputError(f"--from-ref needs a git repository, and {folder} is not in one")
-        self._top = Path(top.decode().strip())
+        self._top = Path(os.fsdecode(top.strip()))
         commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         if commit is None:
             raise InputError(f"git does not know {ref!r}; in a shallow clone, fetch it first")
         self._commit = commit.decode().strip()
+
+    def changed_pin_files(self) -> tuple[Path, ...]:
+        """The files that could hold pins and differ from the working tree's."""
+        kinds = ("*.toml", "*.txt", "*.in", "*.cfg", "*setup.py")
+        flags = ("--name-only", "--no-renames", "-z", self._commit)
+        names = _git(self._top, "diff", *flags, "--", *kinds) or b""
+        return tuple(self._top / os.fsdecode(name) for name in names.split(b"\0") if name)
 
     def read(self, path: Path) -> bytes:
         whole = path.resolve()

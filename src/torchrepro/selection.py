@@ -27,6 +27,8 @@ class Selection:
     requirements: Sequence[str] = ()
     matrix: Path | None = None
     profile: str | None = None
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
 
 
 def matrix_requests(path: Path | None, profile: str | None) -> list[Request]:
@@ -52,13 +54,18 @@ def _cells(resolver: Resolver, selection: Selection) -> list[Cell]:
     if (torch or is_path) and (selection.matrix or selection.profile):
         raise InputError("--torch or an interpreter names one build; drop --matrix and --profile")
     if torch == "minors" or (torch and python == "all"):
+        if BuildRequest(torch).kind != "version":
+            raise InputError(f"{torch} is one build; name one Python for it")
         chosen = python or pinned_python() or "auto"
         return resolver.cells([Request(chosen, torch, selection.source, backends, crossed=True)])
     if torch:
         python = None if python == "auto" else python or pinned_python()
-        specs = resolve_builds(resolver, [BuildRequest(torch, python, selection.source)])
-        return [cell_of(specs[0], backends)]
+        extras, groups = selection.extras, selection.groups
+        build = BuildRequest(torch, python, selection.source, extras=extras, groups=groups)
+        return [cell_of(resolve_builds(resolver, [build])[0], backends)]
     if python and is_path:
+        if resolver.project:
+            raise InputError(f"{python} is used as it is, so --project needs --torch as well")
         return [cell_of(BuildSpec(str(describe(python).path)), backends)]
     requests = []
     for request in matrix_requests(selection.matrix, selection.profile):

@@ -10,6 +10,7 @@ from torchrepro.core.model import FORMAT, Results
 from torchrepro.core.validation import validate
 from torchrepro.files import read_text
 
+MAX_BYTES = 1_000_000_000
 # The model has defaults for these, but without them any JSON object would pass for results.
 _REQUIRED = ["format", "results"]
 
@@ -29,7 +30,7 @@ def read_results(path: Path) -> Results:
 
 def _parse(path: Path) -> object:
     try:
-        return from_json(read_text(path), allow_inf_nan=False)
+        return from_json(read_text(path, MAX_BYTES), allow_inf_nan=False)
     except ValueError as error:
         if str(error).startswith("EOF"):
             raise InputError(f"{path} is truncated or empty; copy or write it again") from None

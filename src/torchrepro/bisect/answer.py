@@ -7,16 +7,18 @@ from torchrepro.bisect.journal import Journal
 from torchrepro.cases import Case
 from torchrepro.core.model import Bisect, BisectStep
 from torchrepro.core.search import Answer
-from torchrepro.core.text import percent, redact, secrets_in
+from torchrepro.core.secrets import hide, redact, secrets_in
+from torchrepro.core.text import percent, storable
 from torchrepro.core.versions import parse_version
 from torchrepro.envs import commits
 from torchrepro.envs.history import History
-from torchrepro.files import read_text
+from torchrepro.files import read_source
 
 
 def describe_search(case: Case, history: History, journal: Journal) -> Bisect:
     """The builds tried, whether or not they led to an answer."""
     target, order = case.target, list(journal.trials)
+    secrets = secrets_in(os.environ, case.words)
     steps = [
         BisectStep(
             torch=version,
@@ -34,12 +36,12 @@ def describe_search(case: Case, history: History, journal: Journal) -> Bisect:
         bad=None,
         installed=sum(trial.result.build.platform is not None for trial in journal.trials.values()),
         finds="fix" if history.finds_fix else "regression",
-        target=redact(target.command) if target.command else case.name,
+        target=storable(redact(target.command, secrets)) if target.command else case.name,
         python=history.python,
         signature=journal.failure.signature if journal.failure else "",
         happens=journal.failure.title if journal.failure else "",
         steps=steps,
-        script=redact(read_text(target.path), secrets_in(os.environ)) if target.path else None,
+        script=hide(read_source(target.path), secrets) if target.path else None,
     )
 
 

@@ -13,7 +13,7 @@ from torchrepro.core.errors import TorchreproError
 from torchrepro.core.model import Result, Results
 from torchrepro.core.search import Answer, Probe, Tally
 from torchrepro.core.statistics import attempts_for
-from torchrepro.engine import Engine
+from torchrepro.engine import Engine, Interrupted
 from torchrepro.envs.history import History
 from torchrepro.envs.resolver import cell_of
 from torchrepro.process.client import Cancelled
@@ -174,7 +174,12 @@ class Bisection:
                 held.enter_context(provider.environment(case.spec))
                 self._install_cost = time.monotonic() - started if installs else self._install_cost
                 self._fetch_ahead(then)
-            result = self._engine.run_case(case)
+            try:
+                result = self._engine.run_case(case)
+            except Interrupted as interruption:
+                self._engine.stop()
+                self._record(index, interruption.result)
+                raise
         if result.attempts:
             self._attempt_cost = max(
                 0.01, sum(a.seconds for a in result.attempts) / len(result.attempts)

@@ -49,17 +49,18 @@ class Journal:
     def record(self, version: str, result: Result) -> Trial:
         """Adds the result's attempts to those that the build already has."""
         self._judge(result)
-        cut_short = self._engine.is_out_of_time and result.status == "error"
-        problem = None if cut_short else _problem(result)
-        if earlier := self.trials.get(version):
-            result.attempts = [*earlier.result.attempts, *result.attempts]
-        if result.attempts and (cut_short or result.verdict != "inconclusive"):
-            confidence = self._engine.options.confidence
-            result.status = verdict.status_of(result.attempts)
-            result.verdict = verdict.verdict_of(result.attempts, result.expected, False)
-            result.summary = verdict.summary_of(result.attempts, False, confidence)
+        confidence = self._engine.options.confidence
+        if result.attempts and self._engine.is_stopping:  # the search can go on from here later
+            result.stopped = None
+        result.unconfirmed = False  # the bad end has confirmed it
+        earlier = self.trials.get(version)
+        if earlier:
+            result = verdict.extend(earlier.result, result, confidence)
+        else:
+            result = verdict.judge(result, confidence)
         fails = result.matches and result.verdict != "inconclusive"
-        trial = self.trials[version] = Trial(result=result, untested=None if fails else problem)
+        trial = Trial(result=result, untested=None if fails else _problem(result))
+        self.trials[version] = trial
         # A failed download may work next time, so it is not saved.
         lasting = {v: t for v, t in self.trials.items() if t.result.status != "error"}
         write_text(self._path, _Saved(trials=lasting, failure=self.failure).model_dump_json())
@@ -82,7 +83,13 @@ def _key(case: Case, options: Options, history: History) -> str:
     scripts = [path.read_bytes() for path in named if path.suffix == ".py" and path.is_file()]
     wheels = [spec and (spec.wheel, spec.source.name) for spec in history.specs]
     what = (target.words, scripts, case.backend, case.arguments, case.workaround, Path.cwd())
-    how = (options.timeout, options.fresh, options.trace, case.spec and case.spec.requirements)
+    how: tuple[object, ...] = (
+        options.timeout,
+        options.fresh,
+        options.trace,
+        case.spec and case.spec.requirements,
+    )
+    how += (case.spec.installed,) if case.spec and case.spec.installed else ()
     return hashlib.sha256(repr((what, how, wheels, history.python)).encode()).hexdigest()[:16]
 
 

@@ -1,19 +1,21 @@
 """The `torchrepro` command. A command's module is imported only when it runs."""
 
 import atexit
+import contextlib
 import gc
 import importlib
 import io
 import os
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from torchrepro.cli.parser import parse
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.text import redact
 
-_COULD_NOT_TELL, _GIT_BISECT_SKIP = 2, 125
+_COULD_NOT_TELL = 2
+GIT_BISECT_STOP = 130  # above 127, git ends the search
 _READ_ONLY = ("browse", "check", "record", "report")
 _INTERRUPTIONS = ("SIGINT", "SIGTERM", "SIGHUP")
 
@@ -33,28 +35,58 @@ def _interrupt(*_: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parse(sys.argv[1:] if argv is None else list(argv))
+    words = sys.argv[1:] if argv is None else list(argv)
+    ours = words[: words.index("--")] if "--" in words else words
+    # To git, any status from 1 to 127 but 125 says that the commit is bad.
+    could_not_tell = GIT_BISECT_STOP if "--git-bisect" in ours else _COULD_NOT_TELL
+    _prepare_streams()
+    try:
+        return _dispatch(parse(words))
+    except SystemExit as stop:  # from the parser
+        raise SystemExit(stop.code and could_not_tell) from None
+    except (TorchreproError, OSError) as error:
+        _complain(f"error: {error}", words)
+    except KeyboardInterrupt:
+        _complain("interrupted", words)
+    except Exception as error:
+        _complain(f"internal error: {_describe(error)}", words)
+    return could_not_tell
+
+
+def _prepare_streams() -> None:
+    """A closed stream becomes /dev/null, before a report or a lock can take its number."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    sys.stdout = sys.stdout or open(1, "w", closefd=False)  # noqa: SIM115
+    sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _dispatch(arguments: Namespace) -> int:
     _on_interruptions(_interrupt)
     atexit.register(gc.freeze)  # the collection at exit would be a sixth of a short command's time
     module, function = arguments.handler.split(":")
-    try:
-        if sys.platform != "linux" and module not in _READ_ONLY:
-            raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
-        status: int = getattr(importlib.import_module(f"torchrepro.cli.{module}"), function)(
-            arguments
-        )
-        sys.stdout.flush()
-        return status
-    except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (TorchreproError, OSError) as error:
-        from torchrepro.report.screen import inert
+    if sys.platform != "linux" and module not in _READ_ONLY:
+        raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
+    status: int = getattr(importlib.import_module(f"torchrepro.cli.{module}"), function)(arguments)
+    return status
 
-        print(inert(redact(f"torchrepro: error: {error}")), file=sys.stderr)
-        if getattr(arguments, "git_bisect", False):
-            return _GIT_BISECT_SKIP
-    except KeyboardInterrupt:
-        print("torchrepro: interrupted", file=sys.stderr)
-    return _COULD_NOT_TELL
+
+def _describe(error: Exception) -> str:
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"{type(error).__name__}: {error} ({os.path.basename(place.filename)}:{place.lineno})."
+        " This is a fault in torchrepro, not a finding; please report it."
+    )
+
+
+def _complain(text: str, words: Sequence[str]) -> None:
+    from torchrepro.core.secrets import redact, secrets_in
+    from torchrepro.report.screen import inert, write
+
+    with contextlib.suppress(OSError):
+        write(sys.stderr, inert(redact(f"torchrepro: {text}\n", secrets_in(os.environ, words))))

@@ -7,7 +7,7 @@ from torchrepro.bisect import Bisection
 from torchrepro.cases import Case, backends_of
 from torchrepro.catalogue import Target, find_targets
 from torchrepro.cli.output import emit, finish, screen_for
-from torchrepro.cli.session import open_engine
+from torchrepro.cli.session import open_engine, resolver_for
 from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.model import Bisect, Result, Results
 from torchrepro.core.verdict import COULD_NOT_TELL, exit_status
@@ -15,7 +15,7 @@ from torchrepro.core.versions import parse_version
 from torchrepro.engine import Engine
 from torchrepro.envs.history import find_history
 from torchrepro.envs.interpreters import pinned_python
-from torchrepro.envs.resolver import Resolver, cell_of
+from torchrepro.envs.resolver import cell_of
 from torchrepro.report import markdown, terminal
 from torchrepro.stored_results import read_results
 
@@ -36,7 +36,11 @@ def bisect(arguments: Namespace) -> int:
 def _bisect(engine: Engine, target: Target, arguments: Namespace) -> Results:
     python = None if arguments.python in ("auto", "all") else arguments.python or pinned_python()
     history = find_history(
-        Resolver(engine.provider), arguments.good, arguments.bad, python, arguments.source
+        resolver_for(engine.provider, arguments),
+        arguments.good,
+        arguments.bad,
+        python,
+        arguments.source,
     )
     backends = backends_of(target, arguments.backend)
     if not backends:

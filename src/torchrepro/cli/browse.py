@@ -9,7 +9,7 @@ from torchrepro import overview
 from torchrepro.catalogue import Target, find_targets, in_areas, one_target
 from torchrepro.cli.output import emit, screen_for
 from torchrepro.core.errors import InputError
-from torchrepro.files import read_text
+from torchrepro.files import read_source
 from torchrepro.report.screen import Cell
 
 
@@ -63,7 +63,7 @@ def show(arguments: Namespace) -> int:
             f"{arguments.id} has no [tool.torchrepro] header; `torchrepro new` adds one"
         )
     try:
-        mechanism = ast.get_docstring(ast.parse(read_text(target.path))) or ""
+        mechanism = ast.get_docstring(ast.parse(read_source(target.path))) or ""
     except SyntaxError as error:
         raise InputError(f"{target.path}, line {error.lineno}: {error.msg}") from None
     if arguments.json:

@@ -8,7 +8,8 @@ from argparse import Namespace
 from torchrepro.cli.output import emit, screen_for
 from torchrepro.core.text import format_size
 from torchrepro.envs.cache import Cache, disk_usage
-from torchrepro.report.screen import Cell, Screen
+from torchrepro.envs.locks import announcing
+from torchrepro.report.screen import Cell, Screen, ScreenProgress
 
 
 def cache(arguments: Namespace) -> int:
@@ -58,9 +59,9 @@ def cache(arguments: Namespace) -> int:
 
 
 def _prune(store: Cache, screen: Screen, *, everything: bool) -> None:
-    with store.installing(waiting=lambda: None):
+    with store.installing(announcing(ScreenProgress(), "another run's install to end")):
         before = store.usage()
-        store.clear_leftovers()
+        store.sweep()
         for entry in store.entries():
             if everything or (usage := store.usage()) > store.limit(usage):
                 store.evict(entry)

@@ -4,21 +4,20 @@ import dataclasses
 from argparse import Namespace
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from torchrepro.cases import Case, make_cases
 from torchrepro.catalogue import Target, catalogue, catalogue_ids, distinct, find_targets, in_areas
 from torchrepro.cli.output import finish
 from torchrepro.cli.run import describe_shard
-from torchrepro.cli.session import open_engine
+from torchrepro.cli.session import open_engine, parts_of, resolver_for
 from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.model import Gate, Results
 from torchrepro.core.progress import Progress
 from torchrepro.envs.builds import resolve_builds
+from torchrepro.envs.contents import name_of
 from torchrepro.envs.interpreters import pinned_python
 from torchrepro.envs.requests import BuildRequest
-from torchrepro.envs.resolver import Resolver, cell_of
+from torchrepro.envs.resolver import cell_of
+from torchrepro.envs.unchanged import is_same_build
 from torchrepro.gate import Pair, is_named, run_gate
 from torchrepro.project import Project, Revision, find_project
 
@@ -31,8 +30,9 @@ def gate(arguments: Namespace) -> int:
     old, new = _sides(arguments)
     arguments.min_rate = arguments.min_rate or _MIN_RATE
     with open_engine(arguments) as engine:
-        resolver = Resolver(engine.provider)
-        if arguments.from_ref and _is_unchanged(resolver, old, new):
+        specs = resolve_builds(resolver_for(engine.provider, arguments), [old, new])
+        is_one_file = arguments.from_ref and new.kind == "file" and old.python == new.python
+        if is_one_file and is_same_build(*specs):
             return finish(Results(id=engine.id, gate=Gate(passed=True, unchanged=True)), arguments)
         _warn_of_stray_waivers(project, targets, engine.provider.progress)
         before, after = (
@@ -42,7 +42,7 @@ def gate(arguments: Namespace) -> int:
                 arguments=arguments.script_arguments,
                 workaround=arguments.workaround,
             )
-            for spec in resolve_builds(resolver, [old, new])
+            for spec in specs
         )
         if not after:
             raise InputError("nothing to run: no target is left by this --backend and these areas")
@@ -84,13 +84,15 @@ def _sides(arguments: Namespace) -> tuple[BuildRequest, BuildRequest]:
         if python == "all":
             raise InputError("a gate compares two builds; name one Python")
         own = flags[f"{name}_with"]
-        shared = [r for r in arguments.requirements if _name(r) not in map(_name, own)]
+        shared = [r for r in arguments.requirements if name_of(r) not in map(name_of, own)]
         request = BuildRequest(
             build,
             None if python == "auto" else python,
             arguments.source,
             (*shared, *own),
             read=read,
+            changed=revision.changed_pin_files() if revision else (),
+            **parts_of(arguments),
         )
         source = flags[f"{name}_source"]
         return (
@@ -107,20 +109,6 @@ def _sides(arguments: Namespace) -> tuple[BuildRequest, BuildRequest]:
     return old, new
 
 
-def _name(requirement: str) -> str:
-    return (
-        requirement
-        if requirement.startswith("/")
-        else canonicalize_name(Requirement(requirement).name)
-    )
-
-
-def _is_unchanged(resolver: Resolver, old: BuildRequest, new: BuildRequest) -> bool:
-    from torchrepro.envs.unchanged import is_unchanged
-
-    return new.kind == "file" and is_unchanged(resolver, old, new)
-
-
 def _check_required(required: list[str], cases: list[Case]) -> None:
     for name in required:
         if not any(is_named(case, name) for case in cases):
@@ -130,8 +118,14 @@ def _check_required(required: list[str], cases: list[Case]) -> None:
 
 
 def _warn_of_stray_waivers(project: Project, targets: list[Target], progress: Progress) -> None:
-    known = [*catalogue_ids(), *(target.id for target in targets)]
+    known = [*catalogue_ids(), *(id for target in targets for id in target.ids)]
     for waiver in project.settings.waivers:
+        for target in targets:
+            if target.former_id and waiver.names(target.former_id):
+                progress.say(
+                    f"The waiver for {waiver.repro} goes by the order of the commands. Rename it"
+                    f" to {target.id}, which stays with: {target.command}"
+                )
         if not any(map(waiver.names, known)):
             hint = suggest(waiver.repro, known)
             progress.say(f"No target is named {waiver.repro}, which a waiver is for.{hint}")

@@ -10,7 +10,7 @@ from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.model import Attempt, Build
 from torchrepro.core.scaffold import BLANK_BODY, repro_text
 from torchrepro.envs.requests import is_torch
-from torchrepro.files import read_text, write_text
+from torchrepro.files import check_writable, read_source, write_text
 from torchrepro.report.screen import Screen
 
 _MIN_RATE = 0.2
@@ -23,9 +23,10 @@ def new(arguments: Namespace) -> int:
     path = arguments.folder / f"{name}.py"
     if path.exists():
         raise InputError(f"{path} exists already; choose another name")
+    check_writable(path)
     body, dependencies, seen = BLANK_BODY, ["torch"], None
     if arguments.script:
-        body, seen = read_text(arguments.script), _see_it_fail(arguments)
+        body, seen = read_source(arguments.script), _see_it_fail(arguments)
         own = [*load_script(arguments.script).metadata.dependencies, *arguments.requirements]
         dependencies += [requirement for requirement in own if not is_torch(requirement)]
     write_text(path, repro_text(body, dependencies, seen, arguments.timeout))

@@ -1,6 +1,7 @@
 """Writes the reports that the flags ask for, and shows the results."""
 
 import importlib
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from torchrepro.core.model import Results
 from torchrepro.core.verdict import COULD_NOT_TELL, exit_status
 from torchrepro.files import write_text
 from torchrepro.report import terminal
-from torchrepro.report.screen import Screen
+from torchrepro.report.screen import Screen, write
 
 _STANDARD_OUTPUT = Path("-")
 _COMMAND_KEYS = ("shard", "cells", "gate", "check", "bisect", "explore")
@@ -17,7 +18,10 @@ _COMMAND_KEYS = ("shard", "cells", "gate", "check", "bisect", "explore")
 
 def emit(path: Path, text: str) -> None:
     if path == _STANDARD_OUTPUT:
-        print(text, end="")
+        try:
+            write(sys.stdout, text)
+        except OSError as error:
+            raise InputError(f"cannot write to standard output: {error.strerror}") from None
     else:
         write_text(path, text)
 

@@ -1,19 +1,22 @@
 """Every command and flag. Imports almost nothing, so that --help is quick."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import NoReturn
 
 from torchrepro.cli import values
-from torchrepro.core.text import redact
+from torchrepro.core.secrets import redact, secrets_in
 
 _BUILD = "a torch version, latest, nightly, an interpreter or environment, or a pin file"
+_REPORTS = ("json", "junit", "markdown", "html")
 _EPILOG = "Exit status: 0 nothing wrong, 1 a finding, 2 could not tell."
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, redact(f"{self.prog}: error: {message}\nSee `{self.prog} --help`.\n"))
+        text = f"{self.prog}: error: {message}\nSee `{self.prog} --help`.\n"
+        self.exit(2, redact(text, secrets_in(os.environ)))
 
 
 def _targets(parser: _Parser) -> None:
@@ -47,7 +50,29 @@ def _origin(parser: _Parser) -> None:
         metavar="REQUIREMENT",
         help="also install this",
     )
+    _parts(parser)
     _cache_limit(parser)
+
+
+def _parts(parser: _Parser) -> None:
+    for kind in ("extra", "group"):
+        parser.add_argument(
+            f"--{kind}",
+            type=values.words,
+            action="extend",
+            default=[],
+            metavar="NAME",
+            help=f"also take this {kind} from the pin file",
+        )
+
+
+def _project(parser: _Parser) -> None:
+    parser.add_argument(
+        "--project",
+        type=Path,
+        metavar="PATH",
+        help="a folder or pin file to install for your own targets, with the build's torch",
+    )
 
 
 def _cache_limit(parser: _Parser) -> None:
@@ -90,12 +115,12 @@ def _json(parser: _Parser) -> None:
 
 def _reports(parser: _Parser) -> None:
     _json(parser)
-    for kind in ("junit", "markdown", "html"):
+    for kind in _REPORTS[1:]:
         parser.add_argument(f"--{kind}", type=values.output, metavar="FILE")
 
 
 def _run(parser: _Parser) -> None:
-    for add_flags in (_targets, _area, _cells, _shard, _running):
+    for add_flags in (_targets, _area, _cells, _project, _shard, _running):
         add_flags(parser)
     parser.add_argument("--git-bisect", action="store_true", help="exit 0, 1 or 125 for git bisect")
 
@@ -130,6 +155,7 @@ def _new(parser: _Parser) -> None:
     add("--from", dest="script", type=Path, metavar="SCRIPT", help="wrap this failing script")
     add("--folder", type=Path, default=Path("repros"), help="default: repros")
     add("--torch", metavar="BUILD", help="where the script fails")
+    _project(parser)
     _origin(parser)
     _running(parser)
 
@@ -146,7 +172,7 @@ def _gate(parser: _Parser) -> None:
         add(f"--{side}-source", metavar="SOURCE")
         add(f"--{side}-with", type=values.requirement, action="append", default=[], metavar="REQ")
     add("--require", type=values.words, action="extend", default=[], help="a repro or backend")
-    for add_flags in (_origin, _shard, _running):
+    for add_flags in (_origin, _project, _shard, _running):
         add_flags(parser)
 
 
@@ -155,6 +181,7 @@ def _check(parser: _Parser) -> None:
     add("build", nargs="?", metavar="BUILD", help=f"{_BUILD}; default: the current environment")
     add("--python", type=values.python, help="3.12, or the path of an interpreter")
     add("--source", help="where `latest`, `nightly` or a range is looked up")
+    _parts(parser)
     _area(parser)
     _json(parser)
 
@@ -166,6 +193,7 @@ def _bisect(parser: _Parser) -> None:
     add("--bad", metavar="VERSION", help="a version, a date, latest or nightly")
     add("--unexpected", type=Path, metavar="RESULTS", help="bisect each unexpected case in it")
     add("--restart", action="store_true", help="forget an interrupted search")
+    _project(parser)
     _origin(parser)
     _running(parser)
 
@@ -239,4 +267,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     end = argv.index("--") if "--" in argv else len(argv)
     arguments = commands.choices[argv[0]].parse_intermixed_args(argv[1:end])
     arguments.script_arguments = tuple(argv[end + 1 :])
+    reports = [path for kind in _REPORTS if (path := getattr(arguments, kind, None))]
+    files = [path.resolve() for path in reports if str(path) != "-" and not path.is_char_device()]
+    if len(set(files)) < len(files):
+        commands.choices[argv[0]].error("two reports would be written to the same file")
     return arguments

@@ -17,7 +17,7 @@ from torchrepro.core.errors import InputError
 from torchrepro.core.evidence import Record, contradictions, records_of
 from torchrepro.core.header import Header
 from torchrepro.core.model import Result
-from torchrepro.files import write_text
+from torchrepro.files import check_writable, write_text
 from torchrepro.report.screen import Screen
 from torchrepro.stored_results import read_results
 
@@ -44,6 +44,8 @@ def record(arguments: Namespace) -> int:
         )
     # Everything is read before anything is written, so bad input changes nothing.
     evidence = {path: read_evidence(path) for path, records in found.items() if records}
+    for path in evidence:
+        check_writable(path)
     screen, added = Screen(), 0
     for path, known in evidence.items():
         added += sum([known.add(new) for new in found[path]])

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from torchrepro import planning
 from torchrepro.cases import Case, make_cases, shard_of
 from torchrepro.catalogue import find_targets, in_areas
+from torchrepro.cli import GIT_BISECT_STOP
 from torchrepro.cli.output import emit, finish
-from torchrepro.cli.session import open_engine, open_provider, selection_of
-from torchrepro.core.errors import InputError
+from torchrepro.cli.session import open_engine, open_provider, resolver_for, selection_of
+from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.model import Result, Results, Shard
 from torchrepro.core.signatures import lacks_api
 from torchrepro.core.text import format_size
@@ -25,7 +26,13 @@ _GOOD, _BAD, _UNTESTABLE = 0, 1, 125
 def run(arguments: Namespace) -> int:
     targets = in_areas(find_targets(arguments.targets, arguments.command), arguments.area)
     with open_engine(arguments) as engine:
-        cells = select_cells(Resolver(engine.provider), selection_of(arguments))
+        try:
+            cells = select_cells(resolver_for(engine.provider, arguments), selection_of(arguments))
+        except BuildError as error:
+            if not arguments.git_bisect:
+                raise
+            engine.provider.progress.say(f"torchrepro: error: {error}")
+            return _UNTESTABLE
         cases = make_cases(
             targets, cells, arguments=arguments.script_arguments, workaround=arguments.workaround
         )
@@ -76,6 +83,8 @@ def _announce_downloads(engine: Engine, cases: list[Case]) -> None:
 
 def _for_git_bisect(results: Results) -> int:
     """Only the failure that is looked for marks a commit bad."""
+    if not results.complete:
+        return GIT_BISECT_STOP
     failures = [attempt for result in results.results for attempt in result.distinct_failures]
     if any(attempt.matched and not lacks_api(attempt) for attempt in failures):
         return _BAD
@@ -85,8 +94,7 @@ def _for_git_bisect(results: Results) -> int:
         if r.skip_kind != "gpu"
     )
     tried = any(result.attempts for result in results.results)
-    # Above 127, git stops the search instead of skipping the commit.
-    return 130 if not results.complete else _GOOD if clean and tried else _UNTESTABLE
+    return _GOOD if clean and tried else _UNTESTABLE
 
 
 def plan(arguments: Namespace) -> int:

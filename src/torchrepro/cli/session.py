@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import Any
 
 from torchrepro.cases import Case, make_cases
 from torchrepro.catalogue import Target
@@ -11,7 +12,9 @@ from torchrepro.core.errors import InputError
 from torchrepro.engine import Engine, Options
 from torchrepro.envs.cache import Cache
 from torchrepro.envs.provider import Provider
+from torchrepro.envs.requests import find_project_file
 from torchrepro.envs.resolver import Resolver
+from torchrepro.project import find_project
 from torchrepro.report.screen import ScreenProgress
 from torchrepro.selection import Selection, select_cells
 
@@ -25,7 +28,23 @@ def selection_of(arguments: Namespace) -> Selection:
         requirements=arguments.requirements,
         matrix=getattr(arguments, "matrix", None),
         profile=getattr(arguments, "profile", None),
+        **parts_of(arguments),
     )
+
+
+def parts_of(arguments: Namespace) -> dict[str, Any]:
+    """The extras and groups that the flags ask for, or else the settings."""
+    extras, groups = getattr(arguments, "extra", ()), getattr(arguments, "group", ())
+    if not (extras or groups):
+        settings = find_project().settings
+        extras, groups = settings.extras, settings.groups
+    return {"extras": tuple(extras), "groups": tuple(groups)}
+
+
+def resolver_for(provider: Provider, arguments: Namespace) -> Resolver:
+    place = getattr(arguments, "project", None)
+    project = find_project_file(place, **parts_of(arguments)) if place else None
+    return Resolver(provider, project=project)
 
 
 @contextlib.contextmanager
@@ -47,7 +66,7 @@ def open_engine(arguments: Namespace) -> Iterator[Engine]:
 
 
 def one_case(engine: Engine, target: Target, arguments: Namespace) -> Case:
-    cells = select_cells(Resolver(engine.provider), selection_of(arguments))
+    cells = select_cells(resolver_for(engine.provider, arguments), selection_of(arguments))
     cases = make_cases(
         [target], cells, arguments=arguments.script_arguments, workaround=arguments.workaround
     )

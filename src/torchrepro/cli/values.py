@@ -1,12 +1,15 @@
 """The values of flags. Each raises ArgumentTypeError with the fix."""
 
 import math
+import os
 import re
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
 
-from torchrepro.core.text import parse_size, redact
+from torchrepro.core.errors import InputError
+from torchrepro.core.secrets import redact
+from torchrepro.core.text import parse_size
 
 
 def _number(text: str, accept: Callable[[float], bool], wanted: str) -> float:
@@ -44,7 +47,7 @@ def size(text: str) -> int:
 
 
 def shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+    found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise ArgumentTypeError(f"{text!r} is not a shard; write I/N, with I from 1 to N")
     return int(found[1]), int(found[2])
@@ -75,8 +78,9 @@ def python(text: str) -> str:
 def requirement(text: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
 
-    if "/" in text and "\n" not in text and Path(text).exists():
-        return str(Path(text).resolve())
+    place, bracket, extras = text.partition("[")
+    if ("/" in place or place.startswith(".") or place.endswith(".whl")) and os.path.exists(place):
+        return f"{Path(place).resolve()}{bracket}{extras}"
     try:
         name = Requirement(text).name
     except InvalidRequirement:
@@ -88,10 +92,11 @@ def requirement(text: str) -> str:
 
 def output(text: str) -> Path:
     """Checked now, so that a long run does not end by failing to write."""
-    path = Path(text)
-    nearest = (
-        next(folder for folder in path.absolute().parents if folder.exists()) if text else path
-    )
-    if path.is_dir() or not nearest.is_dir():
-        raise ArgumentTypeError(f"cannot write {text!r}; give the path of a file")
-    return path
+    from torchrepro.files import check_writable
+
+    try:
+        if text != "-":
+            check_writable(Path(text))
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
+    return Path(text)

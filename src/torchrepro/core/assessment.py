@@ -21,7 +21,10 @@ def _unknown(explanation: str) -> Assessment:
     return Assessment("unknown", "unknown", explanation)
 
 
-def assess(header: Header, evidence: Evidence, torch: Version, python: str) -> Assessment:
+def assess(
+    header: Header, evidence: Evidence, torch: Version, python: str, machine: str | None = None
+) -> Assessment:
+    """`machine` is an architecture such as x86_64. Without it, any on record counts as this one."""
     records = [r for r in evidence.plain() if r.failures or r.is_clean or r.missing_api]
     if header.unconfirmed or not any(record.failures for record in records):
         return _unknown("never yet seen failing")
@@ -29,8 +32,12 @@ def assess(header: Header, evidence: Evidence, torch: Version, python: str) -> A
     here = [
         r for r in records if Version(r.torch).public == torch.public and r.python == minor(python)
     ]
+    if exact := [record for record in here if _is_of_build(record, torch, machine)]:
+        return _measured(header, exact, torch, python)
     if here:
-        return _measured(header, here, torch, python)
+        there = _measured(header, here, torch, python)
+        where = ", ".join(sorted({f"{record.torch} on {record.platform}" for record in here}))
+        return Assessment(there.state, "inferred", f"{there.explanation}, measured with {where}")
     # A record from a Python on which the header expects otherwise says nothing about this one.
     alike = [
         record
@@ -63,6 +70,14 @@ def assess(header: Header, evidence: Evidence, torch: Version, python: str) -> A
     seen = "fails" if claimed else "does not fail"
     where = "this release with another Python" if same else f"{below} and {above}"
     return Assessment(state, "inferred", f"it {seen} on {where}")
+
+
+def _is_of_build(record: Record, torch: Version, machine: str | None) -> bool:
+    """A version without a tag means the default index's wheel, which calls itself +cuNNN."""
+    flavour, architecture = Version(record.torch).local, record.platform.partition("-")[2]
+    is_default = flavour is None or flavour.startswith("cu")
+    is_flavour = flavour == torch.local if torch.local else is_default
+    return is_flavour and (not (machine and architecture) or architecture == machine)
 
 
 def _measured(header: Header, here: list[Record], torch: Version, python: str) -> Assessment:

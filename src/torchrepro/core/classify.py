@@ -25,6 +25,7 @@ class Failure(BaseModel):
     message: str = ""
     # A helper program's exception is its caller's business, unless the caller fails too.
     excusable: bool = False
+    torch_call: bool = False
     stacks: list[ThreadStack] = []
 
 
@@ -36,6 +37,8 @@ class Observation(BaseModel):
     failures: list[Failure]
     notes: list[str]
     output: str
+    unwatched: str | None = None
+    torch_files: list[str] = []
 
 
 def classify(seen: Observation) -> Attempt:
@@ -59,6 +62,8 @@ def classify(seen: Observation) -> Attempt:
             "consequences": list(dict.fromkeys(later)),
             "notes": notes,
             "output": seen.output,
+            "unwatched": seen.unwatched,
+            "torch_files": seen.torch_files,
         }
     )
 
@@ -73,6 +78,7 @@ def _describe(failure: Failure, seen: Observation) -> Attempt:
         command=None if failure.main else failure.command,
         rank=failure.rank,
         message=failure.message,
+        torch_call=failure.torch_call,
         stacks=fold(sorted(failure.stacks, key=_blame, reverse=True)),
     )
     attempt.signature, attempt.title = signature_of(attempt), title_of(attempt)

@@ -12,8 +12,16 @@ class InputError(TorchreproError):
     """A flag, name or file that the user gave is wrong."""
 
 
+class NamesNoTorch(InputError):
+    """A pin file does not name torch, though one of its packages may need it."""
+
+
 class BuildError(TorchreproError):
     """A build could not be listed, installed or started."""
+
+
+class BrokenInterpreter(InputError, BuildError):
+    """The interpreter that was named does not run: a wrong path, or a broken build."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

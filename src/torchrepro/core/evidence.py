@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from torchrepro.core.header import Header
 from torchrepro.core.model import Attempt, Result
 from torchrepro.core.statistics import lower_bound
-from torchrepro.core.versions import VersionText, covered, parse_version, release_of
+from torchrepro.core.verdict import LACKS_API
+from torchrepro.core.versions import VersionText, covered, parse_version, python_order, release_of
 
 
 class Record(BaseModel):
@@ -36,7 +37,7 @@ class Record(BaseModel):
 
     @property
     def key(self) -> tuple[Version, Version, str, str, bool, bool]:
-        build = Version(self.torch), Version(self.python), self.platform
+        build = Version(self.torch), python_order(self.python), self.platform
         return *build, self.backend or "", self.workaround, self.warm
 
 
@@ -115,7 +116,8 @@ def records_of(result: Result, run: str) -> list[Record]:
         workaround=result.workaround,
         runs=[run],
     )
-    if result.skip_kind == "api":
+    # Older results files call every exit status 77 a missing API.
+    if result.skip_kind == "api" and result.summary.startswith(LACKS_API):
         return [] if result.workaround else [blank.model_copy(update={"missing_api": True})]
     attempts = [*result.attempts, *result.fresh_retries]
     groups = {warm: [a for a in attempts if a.warm == warm] for warm in (False, True)}

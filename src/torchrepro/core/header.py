@@ -67,6 +67,14 @@ class Needs(UserTable):
     gpus: int = Field(0, ge=0)
     api: OneOrMore[str] = Field([])
     programs: OneOrMore[str] = Field([])
+    backend: Backend | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The dotted names that torch must have. A backend has a class only if it was built."""
+        classes = {"gloo": "ProcessGroupGloo", "nccl": "ProcessGroupNCCL"}
+        built = [f"torch.distributed.{classes[self.backend]}"] if self.backend else []
+        return [*self.api, *built]
 
 
 class Parameter(UserTable):

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from torchrepro.core.versions import minor
+
 FORMAT = 1
 
 Outcome = Literal["clean", "crash", "hang", "exception", "exit", "killed"]
@@ -53,6 +55,9 @@ class Attempt(BaseModel):
     title: str = ""
     signature: str = ""
     matched: bool = Field(False, description="Whether this is the failure that was looked for")
+    torch_call: bool = Field(False, description="The exception is from calling a function of torch")
+    unwatched: str | None = Field(None, description="Why a failure could have been missed")
+    torch_files: list[str] = Field([], exclude=True, description="Where torch was imported from")
     mode: Literal["trace", "hook"] = "trace"
     warm: bool = False
     stacks: list[Stack] = Field([], description="The stack that is blamed comes first")
@@ -78,7 +83,7 @@ class Build(BaseModel):
 
     @property
     def python_minor(self) -> str:
-        return ".".join(self.python.split(".")[:2]) if self.python[:1].isdigit() else self.python
+        return minor(self.python) if self.python[:1].isdigit() else self.python
 
     @property
     def label(self) -> str:
@@ -97,6 +102,7 @@ class Result(BaseModel):
     fresh_retries: list[Attempt] = Field([], description="Fresh runs that check a warm surprise")
     expected: bool | None = Field(False, description="Null where the header cannot say")
     summary: str = ""
+    stopped: str | None = Field(None, description="Why the attempts ended before they were enough")
     skip_kind: SkipKind | None = None
     workaround: bool = False
     unconfirmed: bool = False

@@ -51,14 +51,13 @@ def repro_text(
         failure, build = seen
         table = [f"title = {_quoted(failure.title[:100])}", *table]
         if version := parse_version(build.torch or ""):
-            major, minor, patch = (*release_of(version).release, 0, 0)[:3]
-            # All that one run shows; `record` says when it has to be widened.
-            ends = f'introduced = "{major}.{minor}.{patch}", fixed = "{major}.{minor}.{patch + 1}"'
-            table.append(f"affected = [{{ {ends} }}]")
+            measured = version.public if version.is_prerelease else release_of(version)
+            table.append(f'affected = [{{ version = "{measured}" }}]')
         table += _signature(failure)
     block = [f"dependencies = {_quoted(dependencies)}", "", "[tool.torchrepro]", *table]
     header = ["# /// script", *(f"# {line}".rstrip() for line in block), "# ///"]
-    lines = body.split("\n")
+    # The new file is UTF-8, and a declaration after the header would not be read anyway.
+    lines = re.sub(r"\A((?:#.*\n)?)#.*coding[:=].*\n", r"\1", body).split("\n")
     if span := block_span(lines, "the script"):
         del lines[span[0] : span[1] + 1]
     start = int(lines[0].startswith("#!"))

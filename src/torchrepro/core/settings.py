@@ -57,6 +57,8 @@ class Settings(UserTable):
     commands: OneOrMore[str] = Field([])
     areas: OneOrMore[str] = Field([])
     require: OneOrMore[str] = Field([])
+    extras: OneOrMore[str] = Field([])
+    groups: OneOrMore[str] = Field([])
     waivers: OneOrMore[Waiver] = Field([])
 
 

@@ -151,10 +151,13 @@ def is_locatable(attempt: Attempt) -> bool:
 
 def lacks_api(attempt: Attempt) -> bool:
     """Whether a script failed because this torch has no such name or argument."""
+    if attempt.outcome != "exception":
+        return False
     missing = (
-        r"(AttributeError: .*(module 'torch|'torch[\w.]*' object|'(Tensor|Parameter)' object)"
-        r"|ImportError: cannot import name .* from 'torch(\.|')"
+        r"AttributeError: .*((module|type object) 'torch[.']|'torch\.[\w.]*' object"
+        r"|'(Tensor|Parameter)' object)"
+        r"|ImportError: cannot import name .* from 'torch[.']"
         r"|ModuleNotFoundError: No module named 'torch\."
-        r"|TypeError: .*unexpected keyword argument)"
     )
-    return attempt.outcome == "exception" and re.match(missing, attempt.message) is not None
+    has_no_such_argument = attempt.torch_call and "unexpected keyword" in attempt.message
+    return has_no_such_argument or re.match(missing, attempt.message) is not None

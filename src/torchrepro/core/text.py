@@ -1,38 +1,25 @@
-"""Foreign text on its way into a report: no secrets, no control characters."""
+"""Text for reports: foreign text made harmless, sizes and shares."""
 
 import re
-from collections.abc import Mapping
 
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
-_SECRET_WORD = (
-    r"token(?!iz|s)|secret|passw(?:or)?d|credential|api[-_]?key|access[-_]?key|private[-_]?key"
-)
-_SECRET_ARGUMENT = re.compile(
-    rf"(?i)((?:--[\w-]{{0,30}}(?:{_SECRET_WORD})[= ])|(?:(?:{_SECRET_WORD}|signature)=))[^\s&'\"]+"
-)
+from torchrepro.core.secrets import redact as redact
+from torchrepro.core.secrets import secrets_in as secrets_in
+
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 
 
-def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    """The values of the variables that are named like credentials, longest first."""
-    named = re.compile(rf"(?i){_SECRET_WORD}|(^|_)(key|auth|pass|pat)($|_)")
-    values = {v for name, v in environment.items() if named.search(name) and len(v) >= 6}
-    return sorted(values, key=len, reverse=True)
-
-
-def redact(text: str, secrets: list[str] | None = None) -> str:
-    for secret in secrets or ():
-        text = text.replace(secret, "***")
-    return _SECRET_ARGUMENT.sub(r"\1***", _URL_CREDENTIALS.sub("***@", text))
-
-
 def printable(text: str) -> str:
     """Drop colours, and spell out whatever else a terminal or an XML parser would act on."""
     plain = _COLOUR.sub("", text).replace("\r\n", "\n")
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], plain)
+
+
+def storable(text: str) -> str:
+    """Spell out the bytes of a file name that are not UTF-8, which JSON cannot hold."""
+    return re.sub("[\ud800-\udfff]", lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", text)
 
 
 def format_size(size: float) -> str:
@@ -42,7 +29,7 @@ def format_size(size: float) -> str:
 
 
 def parse_size(text: str) -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", text.strip().lower())
+    found = re.fullmatch(r"(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", text.strip().lower())
     if not found:
         raise ValueError(f"{text!r} is not a size; write one like 12GB or 500MiB")
     power = " kmgt".index(found[2] or " ")

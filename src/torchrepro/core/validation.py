@@ -1,5 +1,6 @@
 """Validation of the files that users write, with errors that name the place and the fix."""
 
+import re
 import tomllib
 from typing import Annotated, Any, TypeVar
 
@@ -9,6 +10,9 @@ from torchrepro.core.errors import InputError, suggest
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
+
+# tomllib's time and memory grow with the square of a key's length.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 
 def _as_list(value: object) -> object:
@@ -69,10 +73,14 @@ def _describe(problem: dict[str, Any]) -> str:
 
 
 def parse_toml(text: str, origin: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):
+        raise InputError(f"{origin}: a dotted key has more than the limit of 100 parts")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{origin}: not valid TOML: {error}") from None
+    except ValueError:
+        raise InputError(f"{origin}: a number has more than the limit of 4,300 digits") from None
 
 
 def subtable(table: dict[str, Any], *path: str) -> Any:

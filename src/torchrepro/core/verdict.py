@@ -1,4 +1,8 @@
-"""From attempts to a status, from a status to a verdict, and from verdicts to an exit status."""
+"""The rule for passing: from attempts to a verdict, and from verdicts to an exit status.
+
+A case passes only on positive evidence. It ran as often as was wanted, everything that watched it
+worked, and nothing failed. A failure that was seen stands, whatever came after it.
+"""
 
 from collections.abc import Sequence
 
@@ -7,6 +11,56 @@ from torchrepro.core.statistics import rate_ruled_out
 from torchrepro.core.text import percent
 
 NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
+CANNOT_RUN_HERE = 77  # a script's exit status
+LACKS_API = "this torch has no "  # how the reason for a skip begins when an API is missing
+
+
+def admit(result: Result, attempts: list[Attempt], attempt: Attempt) -> None:
+    """Add an attempt to `attempts`, unless it shows nothing; that stops the case."""
+    if attempt.outcome == "exit" and attempt.exit_status == CANNOT_RUN_HERE:
+        said = attempt.output.strip().rpartition("\n")[2][:200]
+        result.stopped = said or "the script cannot run here"
+        result.skip_kind = "api" if said.startswith(LACKS_API) else "other"
+    elif attempt.unwatched and not attempt.failed:
+        result.stopped = attempt.unwatched
+    else:
+        attempts.append(attempt)
+
+
+def judge(result: Result, confidence: float) -> Result:
+    """The result with the status, verdict and summary that its attempts have earned."""
+    attempts, skip_kind = result.attempts, result.skip_kind
+    if not result.failures and (result.stopped or not attempts):
+        status: Status = "skipped" if skip_kind else "error"
+        verdict: Verdict = "skipped" if skip_kind else "inconclusive"
+        summary = result.stopped or "it never ran"
+        if attempts:
+            summary = f"0 of {len(attempts)}, and then {summary}"
+    else:
+        status, skip_kind = status_of(attempts), None
+        verdict = verdict_of(attempts, result.expected, result.unconfirmed)
+        summary = summary_of(attempts, result.unconfirmed, confidence)
+        if retries := result.fresh_retries:
+            failed = sum(attempt.failed for attempt in retries)
+            summary += f" warm; {failed} of {len(retries)} fresh"
+            if not (failed or result.stopped):
+                verdict = "inconclusive"
+                summary += ", so the fork may be to blame; rerun with --fresh"
+        if result.stopped:
+            summary += f"; then {result.stopped}"
+    earned = {"status": status, "verdict": verdict, "summary": summary, "skip_kind": skip_kind}
+    return result.model_copy(update=earned)
+
+
+def extend(earlier: Result, later: Result, confidence: float) -> Result:
+    """One result for two runs of the same case."""
+    both = {
+        "attempts": [*earlier.attempts, *later.attempts],
+        "fresh_retries": [*earlier.fresh_retries, *later.fresh_retries],
+        "stopped": later.stopped,
+        "skip_kind": later.skip_kind,
+    }
+    return judge((earlier if earlier.attempts else later).model_copy(update=both), confidence)
 
 
 def status_of(attempts: Sequence[Attempt]) -> Status:

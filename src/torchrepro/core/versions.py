@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 from pydantic import BeforeValidator, model_validator
 
 from torchrepro.core.validation import UserTable
@@ -16,16 +16,34 @@ OLDEST_TORCH = Version("1.7")
 def parse_version(text: str) -> Version | None:
     try:
         return Version(text)
-    except InvalidVersion:
+    except ValueError:  # also a number too long to convert
         return None
 
 
 def is_python_version(text: str) -> bool:
-    return re.fullmatch(r"3\.\d{1,2}(\.\d+)?", text) is not None
+    return re.fullmatch(r"3\.\d{1,2}(\.\d{1,3})?t?", text) is not None
 
 
 def minor(python: str) -> str:
-    return ".".join(python.split(".")[:2])
+    """3.12.1 is 3.12, and the free-threaded 3.14.2t is 3.14t."""
+    return ".".join(number_of(python).split(".")[:2]) + "t" * python.endswith("t")
+
+
+def number_of(python: str) -> str:
+    """A Python's version without the `t` that marks a free-threaded build."""
+    return python.removesuffix("t")
+
+
+def python_order(python: str) -> Version:
+    """Sorts a free-threaded build after the usual one, and what is no version first."""
+    return parse_version(number_of(python) + "+t" * python.endswith("t")) or Version("0")
+
+
+def allows(specifier: str | None, python: str) -> bool:
+    """Whether a range like `>=3.10` allows this Python. 3.12 stands for any of its patches."""
+    number = number_of(python)
+    patches = [number] if number.count(".") > 1 else [f"{number}.{n}" for n in range(100)]
+    return any(SpecifierSet(specifier or "").filter(patches, prereleases=True))
 
 
 def release_of(version: Version) -> Version:
@@ -67,26 +85,34 @@ SpecifierText = Annotated[str, BeforeValidator(_specifier_text)]
 
 
 class Range(UserTable):
-    """From `introduced` up to but not including `fixed`. A missing end is open."""
+    """From `introduced` up to but not including `fixed`. A missing end is open.
+
+    `version` names one release instead, where the ends have not been looked for.
+    """
 
     introduced: VersionText | None = None
     fixed: VersionText | None = None
     python: SpecifierText | None = None
+    version: VersionText | None = None
 
     @model_validator(mode="after")
     def _in_order(self) -> "Range":
         if self.introduced and self.fixed and Version(self.introduced) >= Version(self.fixed):
             raise ValueError("`introduced` must come before `fixed`")
+        if self.version and (self.introduced or self.fixed):
+            raise ValueError("give either `version`, or `introduced` and `fixed`")
         return self
 
     def covers_python(self, python: str) -> bool:
-        return SpecifierSet(self.python or "").contains(python, prereleases=True)
+        return SpecifierSet(self.python or "").contains(number_of(python), prereleases=True)
 
     def covers(self, torch: Version, python: str) -> bool | None:
         """None for a nightly from the cycle in which the range begins or ends."""
         if not self.covers_python(python):
             return False
         release = release_of(torch)
+        if self.version:
+            return Version(self.version) in (release, Version(torch.public))
         ends = [Version(end) for end in (self.introduced, self.fixed) if end]
         if torch.is_prerelease and any(end.release[:2] == release.release[:2] for end in ends):
             return None
@@ -97,6 +123,7 @@ class Range(UserTable):
     def __str__(self) -> str:
         ends = [f">={self.introduced}"] if self.introduced else []
         ends += [f"<{self.fixed}"] if self.fixed else []
+        ends += [f"=={self.version}"] if self.version else []
         return (",".join(ends) or "all") + (f" on Python {self.python}" if self.python else "")
 
 

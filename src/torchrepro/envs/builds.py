@@ -1,104 +1,165 @@
 """From BUILD arguments to builds that can be installed, on one Python where none is named."""
 
 import dataclasses
-import os
+import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
-from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from torchrepro.core.errors import BuildError, InputError
+from torchrepro.core.errors import BuildError, InputError, TorchreproError
 from torchrepro.core.matrix import torch_request
-from torchrepro.core.versions import is_python_version
+from torchrepro.core.versions import minor
 from torchrepro.envs.interpreters import describe
+from torchrepro.envs.pinned import Pinned
 from torchrepro.envs.requests import BuildRequest, exact_version
 from torchrepro.envs.resolver import NoSuchVersion, Resolver, source_for
-from torchrepro.envs.sources import Source, parse_source
+from torchrepro.envs.sources import DEFAULT, Source, parse_source, source_at
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.wheels import Wheel
 
-if TYPE_CHECKING:
-    from torchrepro.envs.pins import Pins
+_MAY_SUIT_ANOTHER_PYTHON = re.compile(r"wheel|requires? Python|for Python \S+ on|Failed to build")
 
 
 def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list[BuildSpec]:
     """Those that name no Python get the same one."""
-    undecided = [r for r in requests if r.python is None and r.kind != "environment"]
-    shared = None
-    if undecided:
-        existing = [describe(r.build) for r in requests if r.kind == "environment"]
-        allowed = [r.pins(None).requires_python for r in undecided if r.kind == "file"]
-        wheels = [_locate(resolver, request, None)[0] for request in undecided]
-        minors = [".".join(python.version.split(".")[:2]) for python in existing]
-        # Beside an existing environment, changing Python as well would be a surprise.
-        usable = [p for p in minors if all(p in resolver.pythons_of(each) for each in wheels)]
-        shared = (
-            usable[0] if usable else resolver.choose_python(wheels, ",".join(filter(None, allowed)))
-        )
+    shared = ""
+    if any(request.python is None and request.kind != "environment" for request in requests):
+        shared = _shared_python(resolver, requests)
         resolver.provider.progress.say(f"Using Python {shared}; --python chooses another.")
-    return [_resolve(resolver, request, request.python or shared or "") for request in requests]
+    specs = [_resolve(resolver, request, request.python or shared) for request in requests]
+    for request, spec in zip(requests, specs, strict=True):
+        if request.kind == "file":
+            _describe_file(resolver, request, spec)
+    return specs
+
+
+def _shared_python(resolver: Resolver, requests: Sequence[BuildRequest]) -> str:
+    undecided = [request for request in requests if request.python is None]
+    files = [request for request in undecided if request.kind == "file"]
+    wheels = [_wheels(resolver, r, None)[0] for r in undecided if r.kind == "version"]
+    # Beside an existing environment, changing Python as well would be a surprise.
+    existing = [minor(describe(r.build).version) for r in requests if r.kind == "environment"]
+    errors: list[TorchreproError] = []
+    for python in dict.fromkeys([*existing, *(resolver.candidates() if files else ())]):
+        if not all(any(wheel.supports(python) for wheel in each) for each in wheels):
+            continue
+        if not (python in existing or resolver.may_have(python)):
+            continue
+        try:
+            for request in undecided:
+                if request.kind != "environment":
+                    _resolve(resolver, request, python)
+        except TorchreproError as error:
+            if not _MAY_SUIT_ANOTHER_PYTHON.search(str(error)):
+                raise
+            errors.append(error)
+        else:
+            if python in existing or resolver.can_have(python):
+                return python
+    if errors:
+        telling = (error for error in errors if "requires Python" not in str(error))
+        raise InputError(f"no Python here suits all the builds. {next(telling, errors[0])}")
+    return resolver.choose_python(wheels)
 
 
 def _resolve(resolver: Resolver, request: BuildRequest, python: str) -> BuildSpec:
     if request.kind == "environment":
-        if request.requirements:
-            raise InputError(f"{request.build} is used as it is, so --with cannot add to it")
+        if request.requirements or resolver.project:
+            flag = "--with" if request.requirements else "--project"
+            raise InputError(f"{request.build} is used as it is, so {flag} cannot add to it")
         return BuildSpec(str(describe(request.build).path))
-    wheels, source = _locate(resolver, request, python)
-    spec = resolver.pick(wheels, python, source)
-    spec = dataclasses.replace(spec, requirements=request.requirements)
     if request.kind == "version":
-        return spec
-    pins = request.pins(python)
-    if exact_version(pins.torch) is None:
-        resolver.provider.progress.say(f"{request.build}: {pins.torch} resolves to {spec.torch}.")
-    version = python if is_python_version(python) else describe(python).version
-    newest_patch = version if version.count(".") > 1 else f"{version}.99"
-    if not any(v in SpecifierSet(pins.requires_python or "") for v in (version, newest_patch)):
-        raise InputError(f"{request.build} requires Python {pins.requires_python}, not {version}")
+        wheels, source = _wheels(resolver, request, python)
+        spec = resolver.pick(wheels, python, source)
+    else:
+        try:
+            spec = _from_file(resolver, request, python)
+        except NoSuchVersion as error:
+            raise BuildError(f"{request.build}: {error}") from None
+    return dataclasses.replace(spec, requirements=request.requirements)
+
+
+def _wheels(
+    resolver: Resolver, request: BuildRequest, python: str | None
+) -> tuple[list[Wheel], Source]:
+    torch = torch_request(request.build)
+    if torch == "minors":
+        raise InputError("`minors` is many builds; name one here")
+    source = source_for(torch, request.source)
+    return resolver.wheels(torch, source, python), source
+
+
+def _from_file(resolver: Resolver, request: BuildRequest, python: str) -> BuildSpec:
+    from torchrepro.envs.projects import Change
+
+    exact, source = _torch_from_elsewhere(request, python)
+    if exact:
+        return _with_torch_from(resolver, request, python, exact, source)
+    locked = resolver.provider.projects.lock(request.file, python, Change(source=source))
+    torch = locked.get("torch")
+    if torch is None:
+        raise InputError(
+            f"{request.build} installs no torch for Python {python} on Linux. Give the file that"
+            " does, choose an --extra or --group, or give a torch version and this as --project."
+        )
+    wheels, own_source = _wheels_of(resolver, torch, python)
+    if request.source_beats_file or not source.is_default:
+        return _with_torch_from(resolver, request, python, wheels[0].version.public, source)
+    spec = resolver.pick(wheels, python, own_source)
     return dataclasses.replace(
         spec,
-        constraints=pins.constraints,
-        indexes=tuple(parse_source(url) for url in pins.indexes),
-        find_links=pins.find_links,
-        project=pins.requirements,
-        pin_file=request.build,
+        locked=locked,
+        own=spec.own or locked,
+        own_file=spec.own_file or request.build,
+        choices=tuple(request.file.flags),
+        # A file at another revision cannot be named on a command line.
+        pin_file=None if request.read else request.build,
     )
 
 
-def _locate(
-    resolver: Resolver, request: BuildRequest, python: str | None
-) -> tuple[list[Wheel], Source]:
-    if request.kind == "version":
-        torch = torch_request(request.build)
-        if torch == "minors":
-            raise InputError("`minors` is many builds; name one here")
-        source = source_for(torch, request.source)
-        return resolver.wheels(torch, source, python), source
-    pins = request.pins(python)
+def _with_torch_from(
+    resolver: Resolver, request: BuildRequest, python: str, torch: str, source: Source
+) -> BuildSpec:
+    """The file is then only the project of a build from that source."""
+    spec = resolver.pick(resolver.wheels(torch, source, python), python, source)
+    return spec if spec.own else resolver.with_project(spec, request.file)
+
+
+def _torch_from_elsewhere(request: BuildRequest, python: str) -> tuple[str | None, Source]:
+    """The source that takes the place of the file's, if any, and the file's exact torch there."""
+    try:
+        pins = request.pins(python)
+    except InputError:  # it may still resolve to a torch
+        return None, parse_source(request.source)
     exact = exact_version(pins.torch)
-    errors = []
-    for source in _sources(request, pins, exact):
-        try:
-            torch = exact or resolver.newest_matching(pins.torch.specifier, source, python)
-            return resolver.wheels(torch, source, python), source
-        except NoSuchVersion as error:
-            errors.append(error)
-    raise BuildError(f"{request.build}: {errors[0]}")
-
-
-def _sources(request: BuildRequest, pins: "Pins", exact: str | None) -> list[Source]:
-    """Where the file's installer would find torch, likeliest first."""
     if request.source_beats_file:
-        return [parse_source(request.source)]
-    if pins.torch.url:
-        folder = pins.torch.url.rpartition("/")[0]
-        return [parse_source(unquote(folder) if folder.startswith("file:") else folder)]
-    main = parse_source(pins.source) if pins.source else source_for(exact or "", request.source)
-    # On an extra index, 2.3.1+cpu outranks 2.3.1, so that is what pip installs.
-    extra = [parse_source(url) for url in pins.indexes if "/whl" in url]
-    others = [url for url in pins.indexes if "/whl" not in url]
-    others += [link for link in pins.find_links if os.path.isdir(link)]
-    rest = [parse_source(place) for place in others]
-    return [main, *extra, *rest] if pins.source else [*extra, main, *rest]
+        return exact and Version(exact).public, parse_source(request.source)
+    if pins.source or pins.indexes or pins.find_links or pins.torch.url:
+        return None, DEFAULT
+    source = source_for(exact or "", request.source)
+    # The default index has no tagged builds, and looking there says which --source has.
+    is_elsewhere = not source.is_default or "+" in (exact or "")
+    return exact if is_elsewhere else None, source
+
+
+def _wheels_of(resolver: Resolver, torch: Pinned, python: str) -> tuple[list[Wheel], Source]:
+    if torch.url is None:
+        assert torch.version
+        return resolver.wheels(torch.version, torch.source, python), torch.source
+    wheel = Wheel(unquote(urlsplit(torch.url).path.rpartition("/")[2]), url=torch.url)
+    if not wheel.is_of("torch"):
+        raise InputError(f"{wheel.filename} is not a torch wheel for this machine")
+    return [wheel], source_at(
+        str(torch.path.parent) if torch.path else torch.url.rpartition("/")[0]
+    )
+
+
+def _describe_file(resolver: Resolver, request: BuildRequest, spec: BuildSpec) -> None:
+    say = resolver.provider.progress.say
+    revision = " at the baseline's revision" * bool(request.read)
+    say(f"{request.build}{revision} resolves to {spec.torch}, from {spec.source.name}.")
+    if spec.locked and spec.locked.rivals:
+        say(f"It has another torch for {', '.join(spec.locked.rivals)}.")
+    if spec.locked and spec.locked.problem:
+        say(f"Only torch's part of it resolves, which serves the catalogue:\n{spec.locked.problem}")

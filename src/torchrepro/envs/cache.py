@@ -1,7 +1,8 @@
 """The cache on disk: what is in it, what it takes, and how room is made.
 
 An environment's files are hard links into uv's store, so a build's space comes back only when
-both are gone. Everything that adds or removes holds the install lock.
+both are gone. Installs run side by side: each reserves its room first, and the store is swept only
+while no uv is running.
 """
 
 import contextlib
@@ -54,6 +55,8 @@ class Cache:
         self.store = self.root / "uv"
         self.locks = self.root / "locks"
         self._limit = limit
+        # Given what a wait is for, returns what to call while it lasts.
+        self.waiting_for: Callable[[str], Callable[[], None]] = lambda _: lambda: None
 
     def prepare(self) -> None:
         try:
@@ -100,8 +103,44 @@ class Cache:
                 with contextlib.suppress(OSError):
                     os.utime(self.folder(key))
 
-    def installing(self, waiting: Callable[[], None]) -> contextlib.AbstractContextManager[None]:
-        return locked(self.locks / "install", shared=False, waiting=waiting)
+    def installing(
+        self, waiting: Callable[[], None], key: str | None = None
+    ) -> contextlib.AbstractContextManager[None]:
+        """The right to install one build. Without a key, it keeps every uv out of the cache."""
+        name = f"{key}.install" if key else "install"
+        return locked(self.locks / name, shared=False, waiting=waiting)
+
+    def running_uv(self) -> contextlib.AbstractContextManager[None]:
+        waiting = self.waiting_for("another run to finish clearing the cache")
+        return locked(self.locks / "install", shared=True, waiting=waiting)
+
+    @contextlib.contextmanager
+    def reserving(
+        self, key: str, label: str, needed: int, whole: int, wanted: Collection[str]
+    ) -> Iterator[list[Entry]]:
+        """Make room for an install and keep others from taking it. Yields what was evicted."""
+        claim = self.locks / f"{key}.room"
+        with contextlib.ExitStack() as held:
+            waiting = self.waiting_for("another run to make room in the cache")
+            with locked(self.locks / "room", shared=False, waiting=waiting):
+                evicted = self.make_room(label, needed, whole, wanted)
+                held.enter_context(locked(claim, shared=False, waiting=waiting))
+                claim.write_text(str(needed))
+            yield evicted
+
+    def _reserved(self) -> int:
+        """What the installs that are going on have claimed."""
+        claims = (claim for claim in self.locks.glob("*.room") if self.is_in_use(claim.name))
+        return sum(int(claim.read_text() or 0) for claim in claims)
+
+    def trim(self) -> None:
+        """Evict down to the limit, if that takes no waiting."""
+        usage = self.usage()
+        for entry in self.entries() if usage > self.limit(usage) else ():
+            with contextlib.suppress(BlockingIOError), self.installing(refuse):
+                usage = self.usage()
+                if usage > self.limit(usage):
+                    self.evict(entry)
 
     def is_in_use(self, key: str) -> bool:
         try:
@@ -139,13 +178,18 @@ class Cache:
         problem = f"{label} needs about {format_size(whole)} in {self.root}, and {shortage}"
         if usage + needed > ceiling and whole > ceiling:
             raise BuildError(problem)
-        evicted = []
-        for entry in self.entries():
-            if usage + needed <= ceiling:
-                break
-            if self.evict(entry, wanted):
-                evicted.append(entry)
-                usage = self.usage()
+        evicted: list[Entry] = []
+        if usage + needed + self._reserved() <= ceiling:
+            return evicted
+        with self.installing(self.waiting_for("another run's install to end, to make room")):
+            self.sweep(wanted)
+            usage = self.usage() + self._reserved()
+            for entry in self.entries():
+                if usage + needed <= ceiling:
+                    break
+                if self.evict(entry, wanted):
+                    evicted.append(entry)
+                    usage = self.usage() + self._reserved()
         if usage + needed > ceiling:
             if self.entries():
                 raise NoRoom(f"{problem}. The other builds there are in use")
@@ -166,13 +210,18 @@ class Cache:
         shutil.rmtree(self.folder(key), ignore_errors=True)
 
     def clear_leftovers(self) -> None:
-        """Of installs that failed or were killed."""
+        """Sweep, unless another install is going on; a later one will then."""
+        with contextlib.suppress(BlockingIOError), self.installing(refuse):
+            self.sweep()
+
+    def sweep(self, wanted: Collection[str] = ()) -> None:
+        """Remove what failed or killed installs left. The caller keeps every uv out."""
         for entry in self.entries():
-            if entry.marker is None:
+            if entry.marker is None and not self.is_in_use(entry.key):
                 self.remove(entry.key)
         for partial in self.store.glob(".tmp*"):
             shutil.rmtree(partial, ignore_errors=True)
-        self._sweep_store(())
+        self._sweep_store(wanted)
 
     def _sweep_store(self, wanted: Collection[str]) -> None:
         """Drop the unpacked wheels that no environment links to."""

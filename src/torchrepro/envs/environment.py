@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from torchrepro.core.errors import BuildError
 from torchrepro.core.model import Attempt, Build
 from torchrepro.files import write_text
 from torchrepro.process.stacks import INSIDE
@@ -24,6 +25,7 @@ _NOT_FOR_REPROS = {
 class Facts(BaseModel):
     torch: str
     git_version: str | None = None
+    folder: str | None = None
     gpus: int = 0
     api: dict[str, bool] = {}
 
@@ -55,6 +57,16 @@ class Environment:
             variables |= {"GLOO_SOCKET_IFNAME": "lo", "TP_SOCKET_IFNAME": "lo"}
             variables.setdefault("NCCL_SOCKET_IFNAME", "lo")
         return variables
+
+    def check_imports(self, attempt: Attempt) -> None:
+        """An attempt with another torch says nothing about this build, whatever it did."""
+        own = self.folder or (self.facts and self.facts.folder)
+        for file in attempt.torch_files if own else ():
+            if not any(Path(f).is_relative_to(str(own)) for f in (file, os.path.realpath(file))):
+                raise BuildError(
+                    f"it imported torch from {file}, and not the build's. Look for a program that"
+                    " the build lacks (add it with --with), a PYTHONPATH or a folder named torch"
+                )
 
     def probe(self, names: Collection[str], run: Callable[[list[str]], Attempt]) -> None:
         """Import torch once under supervision, unless all that is asked is known already."""

@@ -94,7 +94,9 @@ class Index:
         from unearth.collector import IndexPage, parse_html_page, parse_json_response
 
         url = f"{self.url_of(source).rstrip('/')}/{project}/"
-        response = self._request("GET", url + "index.html" * url.startswith("file:"), source)
+        url += "index.html" * url.startswith("file:")
+        url = self.url_of(source) if source.is_page else url
+        response = self._request("GET", url, source)
         if response.status_code in (403, 404) and project != "torch":
             return []
         if not response.is_success:

@@ -1,33 +1,38 @@
-"""Resolving and installing one build."""
+"""Sizing and installing one build."""
 
 import contextlib
 import csv
 import hashlib
-import re
+import os
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
 
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
+from torchrepro.core.secrets import redact
 from torchrepro.core.text import format_size
-from torchrepro.core.versions import is_python_version, parse_version, release_of
+from torchrepro.core.versions import parse_version
 from torchrepro.envs.cache import Cache, Marker
+from torchrepro.envs.compiler import Compiler, Job
+from torchrepro.envs.contents import Contents, local_folder
+from torchrepro.envs.contents import companions as companions
 from torchrepro.envs.index import Index
-from torchrepro.envs.interpreters import describe
+from torchrepro.envs.interpreters import version_of
+from torchrepro.envs.pinned import Locked, Pinned
 from torchrepro.envs.pythons import Pythons
-from torchrepro.envs.sources import DEFAULT, Source
+from torchrepro.envs.sources import Source
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.uv import Uv
 from torchrepro.envs.wheels import Wheel
 
-_FROM_THE_SOURCE_ONLY = re.compile(r"torch(vision|audio)?|(pytorch-)?triton(-\w+)?")
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 @dataclass(frozen=True)
@@ -42,19 +47,10 @@ class Package:
 class Resolution:
     requirements: list[str]
     packages: list[Package]
+    pinned: list[Pinned] = field(default_factory=list)
 
     def missing(self, held: set[str]) -> list[Package]:
         return [package for package in self.packages if package.filename not in held]
-
-
-def companions(torch: Version) -> list[str]:
-    """What torch needs in practice and does not ask for."""
-    release = release_of(torch)
-    numpy = "numpy<2" if release < Version("2.3") else "numpy"
-    # Old builds import pkg_resources, which setuptools has dropped.
-    return (
-        [numpy, "setuptools<70", "packaging"] if release < Version("2.2") else [numpy, "setuptools"]
-    )
 
 
 class Installer:
@@ -66,42 +62,56 @@ class Installer:
         self._uv = uv
         self._pythons = pythons
         self._progress = progress
+        self._compiler = Compiler(uv, index, pythons)
+        self._contents = Contents(self._compiler, progress)
         self._resolutions: dict[BuildSpec, Resolution] = {}
+        self._keys: dict[BuildSpec, str] = {}
 
     def key(self, spec: BuildSpec) -> str:
+        """Changes with anything that changes what is installed, but not with credentials."""
         assert spec.wheel
-        sources = [self._index.identity(source) for source in (spec.source, *spec.indexes)]
-        extras = (sorted(spec.requirements), sorted(spec.constraints), spec.find_links)
-        identity = repr((spec.python, spec.wheel.filename, spec.wheel.stamp, sources, extras))
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
-        return f"torch-{spec.torch}-py{_python_version(spec)}-{digest}"
+        if spec not in self._keys:
+            sources = [self._index.identity(source) for source in (spec.source, *spec.indexes)]
+            extras = (sorted(spec.requirements), sorted(spec.constraints), spec.find_links)
+            identity = repr((spec.python, spec.wheel.filename, spec.wheel.stamp, sources, extras))
+            identity += "".join(map(self._identity, (spec.locked, spec.installed)))
+            local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
+            identity += "".join(map(_stamp, local))
+            digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
+            self._keys[spec] = f"torch-{spec.torch}-py{version_of(spec.python)}-{digest}"
+        return self._keys[spec]
+
+    def _identity(self, locked: Locked | None) -> str:
+        if locked is None:
+            return ""
+        return repr(
+            [
+                (redact(p.line), self._index.identity(p.source), p.path and _stamp(p.path))
+                for p in locked.packages
+            ]
+        ) + "incomplete" * bool(locked.problem)
 
     def resolve(self, spec: BuildSpec) -> Resolution:
         """Downloads metadata only."""
-        assert spec.wheel
         if spec not in self._resolutions:
-            asked = [f"torch==={spec.torch}", *spec.requirements]
             try:
-                try:
-                    resolution = self._compile(spec, [*asked, *companions(spec.wheel.version)])
-                except BuildError as error:
-                    if "No solution" not in str(error):
-                        raise
-                    # The user's own pins and index come before our idea of what helps.
-                    resolution = self._compile(spec, asked)
+                pinned = self._contents.of(spec)
             except BuildError as error:
                 raise BuildError(f"cannot resolve {spec.label}:\n{error}") from None
-            self._check_origins(spec, resolution)
-            self._resolutions[spec] = resolution
+            with ThreadPoolExecutor(8) as pool:
+                packages = list(pool.map(lambda package: self._package(spec, package), pinned))
+            requirements = [package.requirement for package in pinned]
+            self._resolutions[spec] = Resolution(requirements, packages, pinned)
         return self._resolutions[spec]
 
     def dependencies_of(self, spec: BuildSpec) -> set[str]:
         """The names of all that torch itself pulls in."""
-        return {package.name for package in self._compile(spec, [f"torch==={spec.torch}"]).packages}
+        job = Job([f"torch==={spec.torch}"], indexes=[spec.source, *spec.indexes])
+        return {"torch", *(spec.locked or self._compiler.compile(job, spec.python)).torch_needs}
 
     def install(self, spec: BuildSpec) -> Marker:
-        """The caller holds the install lock."""
-        python = self._pythons.get(spec.python)
+        """The caller holds the lock for installing this build."""
+        python, key = self._pythons.get(spec.python), self.key(spec)
         self._progress.status(f"resolving {spec.label}")
         resolution = self.resolve(spec)
         missing = resolution.missing(self._cache.held_wheels())
@@ -109,81 +119,83 @@ class Installer:
         whole = sum(package.unpacked for package in resolution.packages)
         bytecode = min(whole // 10, 100_000_000)
         needed = sum(package.unpacked for package in missing) + bytecode
-        for entry in self._cache.make_room(spec.label, needed, whole + bytecode, wheels):
-            self._progress.say(f"Evicted {entry.key} from the cache.")
-        self._progress.say(
-            f"Installing {spec.label}: {format_size(sum(p.download for p in missing))} to"
-            f" download, about {format_size(needed)} of disk."
-        )
-        key = self.key(spec)
-        folder = self._cache.folder(key)
-        try:
-            self._uv.run("venv", "--no-project", "--python", python.path, folder)
-            self._fill(folder, spec, resolution)
-            marker = Marker(
-                python=python.version,
-                torch=str(spec.torch),
-                source=spec.source.name,
-                wheels=wheels,
-                digest=_digest_of_torch(folder, spec),
+        self._cache.remove(key)  # what a killed install left
+        with self._cache.reserving(key, spec.label, needed, whole + bytecode, wheels) as evicted:
+            for entry in evicted:
+                self._progress.say(f"Evicted {entry.key} from the cache.")
+            self._progress.say(
+                f"Installing {spec.label}: {format_size(sum(p.download for p in missing))} to"
+                f" download, about {format_size(needed)} of disk."
             )
-            self._cache.finish(key, marker)
+            folder = self._cache.folder(key)
+            with self._cleaning_up(spec, key):
+                self._uv.run("venv", "--no-project", "--python", python.path, folder)
+                self._fill(folder, spec, resolution.pinned)
+                marker = Marker(
+                    python=python.version,
+                    torch=str(spec.torch),
+                    source=spec.source.name,
+                    wheels=wheels,
+                    digest=_digest_of_torch(folder, spec),
+                )
+                self._cache.finish(key, marker)
+        self._cache.trim()  # the size was an estimate
+        return marker
+
+    @contextlib.contextmanager
+    def _cleaning_up(self, spec: BuildSpec, key: str) -> Iterator[None]:
+        try:
+            yield
         except BaseException as error:
+            self._cache.remove(key)
             self._cache.clear_leftovers()
             if isinstance(error, BuildError):
                 raise BuildError(f"cannot install {spec.label}:\n{error}") from None
             raise
-        with contextlib.suppress(BuildError):  # the size was an estimate
-            self._cache.make_room(spec.label, 0, 0)
-        return marker
 
-    def _fill(self, folder: Path, spec: BuildSpec, resolution: Resolution) -> None:
+    def _fill(self, folder: Path, spec: BuildSpec, pinned: list[Pinned]) -> None:
+        """One install for each index, so that no package can come from another."""
+        for source in dict.fromkeys(package.source for package in pinned):
+            lines = [package.line for package in pinned if package.source == source]
+            # uv retries a failed request, but not every download that breaks off.
+            for tries_left in (1, 0):
+                try:
+                    self._install(folder, spec, source, lines)
+                    break
+                except BuildError as error:
+                    is_lasting = "Hash mismatch" in str(error) or "Failed to build" in str(error)
+                    if is_lasting or not tries_left or shutil.disk_usage(folder).free < 1_000_000:
+                        raise
+
+    def _install(self, folder: Path, spec: BuildSpec, source: Source, lines: list[str]) -> None:
         def show(line: str) -> None:
             self._progress.status(f"installing {spec.label}: {line.strip().lower()}")
 
-        # uv retries a failed request, but not every download that breaks off.
-        for tries_left in (1, 0):
-            try:
-                with _inputs(spec, resolution.requirements) as (requirements, options):
-                    self._uv.run(
-                        *("pip", "install", "--python", folder, "-r", requirements, *options),
-                        indexes=(spec.source, *spec.indexes),
-                        on_line=show,
-                    )
-                return
-            except BuildError:
-                if not tries_left or shutil.disk_usage(folder).free < 1_000_000:
-                    raise
-
-    def _compile(self, spec: BuildSpec, requirements: list[str]) -> Resolution:
-        version = _python_version(spec)
-        installed = (
-            not is_python_version(spec.python) or version in self._pythons.installed_minors()
-        )
-        python = self._pythons.get(spec.python) if installed else self._pythons.installed()[0]
-        with _inputs(spec, requirements) as (path, options):
-            # Not as a pylock.toml: for that, uv downloads every wheel that has no listed hash.
-            pins = self._uv.run(
-                *("pip", "compile", path, "--no-header", "--no-annotate"),
-                *("--python", python.path, *options),
-                *(() if installed else ("--python-version", version)),
-                indexes=(spec.source, *spec.indexes),
-            )
-        with ThreadPoolExecutor(8) as pool:
-            named = re.findall(r"(?m)^([\w.-]+)(?:==| @ )(\S+)", pins)
-            return Resolution(
-                requirements, list(pool.map(lambda pin: self._package(spec, *pin), named))
+        with tempfile.NamedTemporaryFile(prefix="torchrepro-", suffix=".txt") as wanted:
+            wanted.write(os.fsencode("\n".join(lines)))
+            wanted.flush()
+            self._uv.run(
+                *("pip", "install", "--python", folder, "-r", wanted.name),
+                *("--no-deps", "--no-sources", "--only-binary=torch"),
+                # uv would go on using what it unpacked from a wheel that has since been rebuilt.
+                *(["--refresh-package=torch"] if source.folder else []),
+                indexes=[source],
+                on_line=show,
             )
 
-    def _package(self, spec: BuildSpec, name: str, version: str) -> Package:
-        """From the first index that has it, as uv does. Without a wheel, its size is unknown."""
-        python, wanted = _python_version(spec), parse_version(version)
-        for source in (spec.source, *spec.indexes, DEFAULT) if wanted else ():
+    def _package(self, spec: BuildSpec, package: Pinned) -> Package:
+        """Without a wheel, its size is unknown."""
+        wheels = [spec.wheel] if package.url and package.name == "torch" and spec.wheel else []
+        if package.version:
             with contextlib.suppress(BuildError):
-                for wheel in self._index.wheels(source, name):
-                    if wheel.version == wanted and wheel.supports(python):
-                        return self._sized(name, wheel, source)
-        return Package(name, name, 0, 0)
+                listed = self._index.wheels(package.source, package.name)
+                wheels = [w for w in listed if w.version == parse_version(package.version)]
+        for wheel in wheels:
+            if wheel.supports(version_of(spec.python)):
+                return self._sized(
+                    package.name, wheel, spec.source if package.url else package.source
+                )
+        return Package(package.name, package.name, 0, 0)
 
     def _sized(self, name: str, wheel: Wheel, source: Source) -> Package:
         if source.folder is None:
@@ -197,21 +209,6 @@ class Installer:
         except (OSError, zipfile.BadZipFile) as error:
             raise BuildError(f"{wheel.filename}: {error}") from None
 
-    def _check_origins(self, spec: BuildSpec, resolution: Resolution) -> None:
-        """uv looks in the source first, but would go on to the default index."""
-        for package in resolution.packages:
-            if spec.source.is_default or not _FROM_THE_SOURCE_ONLY.fullmatch(package.name):
-                continue
-            if package.name != "torch" and not self._index.wheels(spec.source, package.name):
-                raise BuildError(
-                    f"{spec.label} needs {package.name}, which {spec.source.name} does not have;"
-                    " torch's companions are taken only from torch's own source"
-                )
-
-
-def _python_version(spec: BuildSpec) -> str:
-    return spec.python if is_python_version(spec.python) else describe(spec.python).version
-
 
 def _unpacked_size(filename: str, download: int) -> int:
     """A little above what real wheels take: CUDA code compresses far worse than the rest."""
@@ -220,16 +217,12 @@ def _unpacked_size(filename: str, download: int) -> int:
     return int(download * (2.4 if download > 400_000_000 else 4.2))
 
 
-@contextlib.contextmanager
-def _inputs(spec: BuildSpec, requirements: list[str]) -> Iterator[tuple[Path, list[str | Path]]]:
-    with tempfile.TemporaryDirectory(prefix="torchrepro-") as name:
-        wanted, constraints = Path(name, "requirements.txt"), Path(name, "constraints.txt")
-        wanted.write_text("\n".join([*(f"-f {link}" for link in spec.find_links), *requirements]))
-        constraints.write_text("\n".join(spec.constraints))
-        options: list[str | Path] = ["--only-binary", "torch"]
-        options += ["-c", constraints] if spec.constraints else []
-        # uv would go on using what it unpacked from a wheel that has since been rebuilt.
-        yield wanted, options + (["--refresh-package", "torch"] if spec.source.folder else [])
+def _stamp(path: Path) -> str:
+    """Tells when a local wheel or project has to be installed again."""
+    if path.is_dir():
+        files = (path / name for name in _BUILD_FILES)
+        return repr([file.read_bytes() for file in files if file.is_file()])
+    return str(path.stat().st_mtime_ns) if path.exists() else ""
 
 
 def _digest_of_torch(folder: Path, spec: BuildSpec) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchrepro.core.errors import InputError
+from torchrepro.core.errors import BrokenInterpreter, InputError
 from torchrepro.core.versions import is_python_version
 
 # Finds torch's version without importing it. Runs on any Python 3.
@@ -22,7 +22,8 @@ if spec and spec.origin:
     files = glob.glob(glob.escape(folder) + "/version.py")
     stated = [v for f in files for v in re.findall("__version__ = .(.+).", open(f).read())]
     torch = (stated + names + ["unknown"])[0]
-print(json.dumps(["%d.%d.%d" % sys.version_info[:3], torch]))
+free_threaded = "t" if "t" in getattr(sys, "abiflags", "") else ""
+print(json.dumps(["%d.%d.%d" % sys.version_info[:3] + free_threaded, torch]))
 """
 
 
@@ -50,9 +51,14 @@ def describe(path: str) -> Interpreter:
         )
         return Interpreter(python, *json.loads(answer.stdout.splitlines()[-1]))
     except OSError as error:
-        raise InputError(f"cannot run {python}: {error.strerror}") from None
+        raise BrokenInterpreter(f"cannot run {python}: {error.strerror}") from None
     except (subprocess.SubprocessError, ValueError, IndexError, TypeError):
-        raise InputError(f"{python} is not a working Python 3 interpreter") from None
+        raise BrokenInterpreter(f"{python} is not a working Python 3 interpreter") from None
+
+
+def version_of(python: str) -> str:
+    """`python` is a version already, or an interpreter."""
+    return python if is_python_version(python) else describe(python).version
 
 
 def pinned_python(read: Callable[[Path], bytes] | None = None) -> str | None:
@@ -65,6 +71,7 @@ def pinned_python(read: Callable[[Path], bytes] | None = None) -> str | None:
     lines = (line.partition("#")[0].strip() for line in text.splitlines())
     word = next(filter(None, lines), "system").split()[0].lower()
     version = word.removeprefix("cpython").removeprefix("python").lstrip("-@").split("-")[0]
+    version = version.replace("+freethreaded", "t")
     if word != "system" and not is_python_version(version):
         raise InputError(f"{path} names {word!r}, which is not a version; give --python 3.12")
     return None if word == "system" else version

@@ -28,7 +28,7 @@ def configured_mirror() -> Mirror:
     pip = _pip_settings()
     from_variables = _variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
     if from_variables and (named := re.fullmatch(r"([\w.-]+)=(.+)", from_variables)):
-        from_variables = _with_credentials(named[2], named[1])
+        from_variables = with_credentials(named[2], named[1])
     url = from_variables or next(_uv_default_indexes(), None) or pip.get("index-url")
     bundle = _variable("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE") or pip.get("cert")
     insecure = _variable("UV_INSECURE_HOST", "PIP_TRUSTED_HOST") or pip.get("trusted-host", "")
@@ -41,7 +41,8 @@ def _variable(*names: str) -> str | None:
     return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
 
 
-def _with_credentials(url: str, name: str | None) -> str:
+def with_credentials(url: str, name: str | None) -> str:
+    """The URL with the login that uv's variables give to the index of this name."""
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
     user, password = (os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD"))
     if not (user or password) or "@" in url:
@@ -61,7 +62,7 @@ def _uv_default_indexes() -> Iterator[str]:
             table = table.get("tool", {}).get("uv", {}) if path.name == "pyproject.toml" else table
             for index in table.get("index", []):
                 if index.get("default"):
-                    yield _with_credentials(index["url"], index.get("name"))
+                    yield with_credentials(index["url"], index.get("name"))
             yield from filter(None, (table.get("index-url"), table.get("pip", {}).get("index-url")))
         except (AttributeError, KeyError, TypeError):
             raise InputError(f"{path}: each of uv's indexes must be a table with a url") from None

@@ -1,25 +1,32 @@
 """Hands out environments, installing them on demand and holding them against eviction."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from torchrepro.core.errors import BuildError
 from torchrepro.core.model import Build
 from torchrepro.core.progress import Progress
 from torchrepro.envs.cache import Cache, Marker, NoRoom
+from torchrepro.envs.compiler import Compiler
 from torchrepro.envs.environment import Environment, this_platform
 from torchrepro.envs.index import Index
 from torchrepro.envs.install import Installer
 from torchrepro.envs.interpreters import describe
+from torchrepro.envs.locks import announcing
 from torchrepro.envs.mirror import configured_mirror
 from torchrepro.envs.pythons import Pythons
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.uv import Uv
 from torchrepro.process.client import Cancelled
+
+if TYPE_CHECKING:
+    from torchrepro.envs.projects import Projects
 
 _WAIT_FOR_OTHER_RUNS = 120  # seconds, when their builds fill the cache
 
@@ -38,7 +45,7 @@ class Provider:
         self.cache = cache
         self.progress = progress
         self.index = Index(mirror, cache.root / "listings")
-        self._uv = Uv(cache.store, mirror)
+        self._uv = Uv(cache.store, mirror, cache.running_uv)
         self.pythons = Pythons(self._uv, progress)
         self.installer = Installer(cache, self.index, self._uv, self.pythons, progress)
         self.on_release: Callable[[Environment], None] = lambda _: None
@@ -46,7 +53,18 @@ class Provider:
         self._opening: dict[BuildSpec, threading.Lock] = defaultdict(threading.Lock)
         self._leases: dict[BuildSpec, _Lease] = {}
         self._failures: dict[BuildSpec, BuildError] = {}
-        self._stopped = False
+        self.is_stopped = False
+        cache.waiting_for = self.waiting_for
+
+    @functools.cached_property
+    def projects(self) -> "Projects":
+        from torchrepro.envs.projects import Projects  # most runs read no pin file
+
+        compiler = Compiler(self._uv, self.index, self.pythons)
+        return Projects(self._uv, compiler, self.progress)
+
+    def waiting_for(self, what: str) -> Callable[[], None]:
+        return announcing(self.progress, what, self.check_stopped)
 
     def is_cached(self, spec: BuildSpec) -> bool:
         return spec.wheel is None or self.cache.marker(self.installer.key(spec)) is not None
@@ -69,11 +87,11 @@ class Provider:
                 lease.users -= 1
 
     def stop(self) -> None:
-        self._stopped = True
+        self.is_stopped = True
         self._uv.stop()
 
     def check_stopped(self) -> None:
-        if self._stopped:
+        if self.is_stopped:
             raise Cancelled
 
     def release_idle(self) -> None:
@@ -93,7 +111,7 @@ class Provider:
                 build = Build(python=own.version, torch=own.torch, platform=this_platform())
                 return _Lease(Environment(own.path, build, None), held.pop_all(), users=1)
             key = self.installer.key(spec)
-            held.enter_context(self.cache.using(key, self.check_stopped))
+            held.enter_context(self.cache.using(key, self.waiting_for(f"{key} to be evicted")))
             marker = self.cache.marker(key) or self._install(spec, key)
             build = Build(
                 python=marker.python,
@@ -108,14 +126,12 @@ class Provider:
             )
 
     def _install(self, spec: BuildSpec, key: str) -> Marker:
-        def waiting() -> None:
-            self.check_stopped()
-            self.progress.status("waiting for another install to finish")
-
+        waiting = self.waiting_for(f"another run that is installing {spec.label}")
         give_up = time.monotonic() + _WAIT_FOR_OTHER_RUNS
+        has_said = False
         while True:
             try:
-                with self.cache.installing(waiting):
+                with self.cache.installing(waiting, key):
                     return self.cache.marker(key) or self.installer.install(spec)
             except NoRoom as error:
                 # Our own builds are let go by the caller, not by waiting here.
@@ -124,7 +140,12 @@ class Provider:
                 if time.monotonic() > give_up:
                     self._failures[spec] = BuildError(str(error))
                     raise
-                self.progress.status("the cache is full of builds that other runs use; waiting")
+                if not has_said:
+                    has_said = True
+                    self.progress.say(
+                        "Waiting for other runs to let go of the builds in the cache."
+                    )
+                self.check_stopped()
                 time.sleep(1)
             except (BuildError, OSError) as error:
                 self.check_stopped()

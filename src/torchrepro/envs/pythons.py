@@ -4,15 +4,16 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Iterable
 from pathlib import Path
-
-from packaging.version import Version
 
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
-from torchrepro.core.versions import is_python_version, minor
+from torchrepro.core.versions import is_python_version, minor, python_order
 from torchrepro.envs.interpreters import Interpreter, describe
 from torchrepro.envs.uv import Uv
+
+_SUFFIXES = {"default": "", "freethreaded": "t"}
 
 
 class Pythons:
@@ -21,6 +22,7 @@ class Pythons:
         self._progress = progress
         self._lock = threading.Lock()
         self._installed: list[Interpreter] | None = None
+        self._downloadable: list[str] | None = None
         self._refusals: dict[str, BuildError] = {}
 
     def installed(self) -> list[Interpreter]:
@@ -31,15 +33,25 @@ class Pythons:
                 variables={"UV_PYTHON_SEARCH_PATH": _search_path()},
             )
             found = [
-                Interpreter(Path(entry["path"]).resolve(), entry["version"])
+                Interpreter(Path(entry["path"]).resolve(), entry["version"] + suffix)
                 for entry in json.loads(listing)
-                if (entry["implementation"], entry["variant"]) == ("cpython", "default")
+                if entry["implementation"] == "cpython"
+                and (suffix := _SUFFIXES.get(entry["variant"])) is not None
             ]
-            self._installed = sorted(found, key=lambda one: Version(one.version), reverse=True)
+            self._installed = sorted(found, key=lambda one: python_order(one.version), reverse=True)
         return self._installed
 
     def installed_minors(self) -> list[str]:
-        return list(dict.fromkeys(minor(python.version) for python in self.installed()))
+        """Those that may be chosen unasked: neither pre-releases nor free-threaded."""
+        return _ordinary_minors(python.version for python in self.installed())
+
+    def downloadable_minors(self) -> list[str]:
+        """Likewise, from uv's own list of downloads. None once a download has failed."""
+        if self._downloadable is None:
+            listing = self._uv.run("python", "list", "--only-downloads", "--output-format", "json")
+            entries = (e for e in json.loads(listing) if e["implementation"] == "cpython")
+            self._downloadable = _ordinary_minors(entry["version"] for entry in entries)
+        return [] if self._refusals else self._downloadable
 
     def get(self, request: str) -> Interpreter:
         if not is_python_version(request):
@@ -52,11 +64,13 @@ class Pythons:
             raise self._refusals.get(request, BuildError(f"Python {request} was not found"))
 
     def _find(self, request: str) -> Interpreter | None:
-        wanted = Version(request).release
-        fitting = (
-            p for p in self.installed() if Version(p.version).release[: len(wanted)] == wanted
-        )
-        return next(fitting, None)
+        wanted = python_order(request)
+        for python in self.installed():
+            version = python_order(python.version)
+            is_that = version.release[: len(wanted.release)] == wanted.release
+            if is_that and version.local == wanted.local:
+                return python
+        return None
 
     def _download(self, request: str) -> None:
         self._progress.status(f"downloading Python {request}")
@@ -72,6 +86,11 @@ class Pythons:
                 f" Install it, or give --python one of: {have}"
             )
         self._installed = None
+
+
+def _ordinary_minors(versions: Iterable[str]) -> list[str]:
+    ordinary = (v for v in versions if is_python_version(v) and not v.endswith("t"))
+    return list(dict.fromkeys(map(minor, ordinary)))
 
 
 def _search_path() -> str:

@@ -16,14 +16,79 @@ from packaging.version import Version
 from torchrepro.core.errors import InputError
 from torchrepro.core.matrix import torch_request
 from torchrepro.core.text import redact
-from torchrepro.core.versions import is_python_version
-from torchrepro.envs.interpreters import describe
+from torchrepro.core.validation import parse_toml, subtable
+from torchrepro.core.versions import allows
+from torchrepro.envs.interpreters import version_of
 from torchrepro.envs.wheels import Wheel
+from torchrepro.files import read_text
 
 if TYPE_CHECKING:
     from torchrepro.envs.pins import Pins
+    from torchrepro.envs.pins.file import Choice
 
 _ANY_PYTHON = [f"3.{sys.version_info.minor}", *(f"3.{minor}" for minor in range(15, 6, -1))]
+
+
+_IN_A_FOLDER = ("uv.lock", "poetry.lock", "pylock.toml", "pyproject.toml", "requirements.txt")
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    """A pin file, and the optional parts that are wanted from it."""
+
+    path: Path
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    package: Path | None = None  # a folder to install although the file does not say so
+    read: Callable[[Path], bytes] | None = None  # reads files at another git revision
+    changed: tuple[Path, ...] = ()  # files that can hold pins, and differ at that revision
+
+    @property
+    def chosen(self) -> tuple["Choice", ...]:
+        from torchrepro.envs.pins.file import Choice
+
+        extras = (Choice("extra", name) for name in self.extras)
+        return (*extras, *(Choice("group", name) for name in self.groups))
+
+    def allows(self, python: str) -> bool:
+        """False only if the file says that it is not for this Python."""
+        from torchrepro.envs.pins import read_listing
+        from torchrepro.envs.pins.file import PinFile, read_bytes
+
+        try:
+            listing = read_listing(PinFile(self.path, python, self.read or read_bytes, self.chosen))
+        except InputError:
+            return True
+        return allows(listing.requires_python, python)
+
+    @property
+    def flags(self) -> list[str]:
+        """How a command line chooses these parts."""
+        return [word for kind, name in self.chosen for word in (f"--{kind}", name)]
+
+
+def find_project_file(
+    place: Path, extras: tuple[str, ...] = (), groups: tuple[str, ...] = ()
+) -> ProjectFile:
+    """`place` is a pin file, or a folder in which the most exact one is looked for."""
+    place = place.expanduser()
+    if not place.is_dir():
+        if not place.exists():
+            raise InputError(f"--project: there is no {place}")
+        return ProjectFile(place, extras, groups)
+    found = [place / name for name in _IN_A_FOLDER if (place / name).is_file()]
+    document = place / "pyproject.toml"
+    declared = parse_toml(read_text(document), str(document)) if document in found else {}
+    lists = (("project", "dependencies"), ("project", "optional-dependencies"), ("tool", "poetry"))
+    if all(subtable(declared, *path) is None for path in lists):
+        found.sort(key=lambda path: path == document)  # its pins are elsewhere
+    has_setup = (place / "setup.py").is_file()
+    found += [place / "setup.py"] * has_setup
+    if not found:
+        raise InputError(f"--project: {place} has no {', '.join(_IN_A_FOLDER)} or setup.py")
+    says_nothing_of_it = found[0].name in ("requirements.txt", "setup.py")
+    is_package = says_nothing_of_it and (has_setup or "build-system" in declared)
+    return ProjectFile(found[0], extras, groups, place if is_package else None)
 
 
 @dataclass(frozen=True)
@@ -34,6 +99,14 @@ class BuildRequest:
     requirements: tuple[str, ...] = ()
     source_beats_file: bool = False
     read: Callable[[Path], bytes] | None = None  # reads a pin file at another git revision
+    changed: tuple[Path, ...] = ()  # files that can hold pins, and differ at that revision
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+    @property
+    def file(self) -> ProjectFile:
+        path = Path(self.build).expanduser()
+        return ProjectFile(path, self.extras, self.groups, None, self.read, self.changed)
 
     @property
     def kind(self) -> str:
@@ -57,12 +130,12 @@ class BuildRequest:
 
     def _read(self, pythons: list[str]) -> Iterator[tuple[str, "Pins"]]:
         from torchrepro.envs.pins import read_pins
+        from torchrepro.envs.pins.file import read_bytes
 
-        read, errors = functools.cache(self.read or Path.read_bytes), []
+        read, errors = functools.cache(self.read or read_bytes), []
         for python in pythons:
-            version = python if is_python_version(python) else describe(python).version
             try:
-                yield python, read_pins(Path(self.build), version, read)
+                yield python, read_pins(self.file.path, version_of(python), read, self.file.chosen)
             except InputError as error:
                 errors.append(error)
         if len(errors) == len(pythons):

@@ -8,10 +8,12 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
-from torchrepro.core.matrix import Request
-from torchrepro.core.versions import is_python_version, last_patches, parse_version
-from torchrepro.envs.interpreters import describe
+from torchrepro.core.matrix import Request, torch_request
+from torchrepro.core.versions import allows, is_python_version, last_patches, parse_version
+from torchrepro.envs.contents import companions
+from torchrepro.envs.interpreters import describe, version_of
 from torchrepro.envs.provider import Provider
+from torchrepro.envs.requests import ProjectFile
 from torchrepro.envs.sources import Source, parse_source
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.wheels import Wheel
@@ -53,8 +55,16 @@ def source_for(torch: str, source: str | None) -> Source:
 
 
 class Resolver:
-    def __init__(self, provider: Provider, *, download_pythons: bool = True) -> None:
+    def __init__(
+        self,
+        provider: Provider,
+        *,
+        download_pythons: bool = True,
+        project: ProjectFile | None = None,
+    ) -> None:
+        """With `project`, every build that is picked carries it for the user's own targets."""
         self.provider = provider
+        self.project = project
         self._index = provider.index
         self._download_pythons = download_pythons
 
@@ -101,6 +111,10 @@ class Resolver:
 
     def wheels(self, torch: str, source: Source, python: str | None = None) -> list[Wheel]:
         """The wheels of the one version that `torch` means. An exact one needs no network."""
+        try:
+            torch = torch_request(torch)
+        except ValueError as error:
+            raise InputError(str(error)) from None
         version = parse_version(torch)
         if version and (len(version.release) > 2 or version.is_prerelease):
             known = _of_version(self._index.remembered(source), version, source)
@@ -137,11 +151,22 @@ class Resolver:
     def pick(self, wheels: Sequence[Wheel], python: str, source: Source) -> BuildSpec:
         if fitting := _fitting(wheels, python):
             path = python if is_python_version(python) else str(describe(python).path)
-            return BuildSpec(path, max(fitting, key=lambda wheel: wheel.filename), source)
+            spec = BuildSpec(path, max(fitting, key=lambda wheel: wheel.filename), source)
+            return self.with_project(spec, self.project) if self.project else spec
         raise NoWheel(
             f"torch {wheels[0].version} has no wheel for Python {python};"
             f" it has wheels for {', '.join(self.pythons_of(wheels)) or 'no Python here'}"
         )
+
+    def with_project(self, spec: BuildSpec, project: ProjectFile) -> BuildSpec:
+        """The build, with a project that is resolved to fit its torch."""
+        from torchrepro.envs.projects import Change
+
+        assert spec.wheel
+        bounds = tuple(name for name in companions(spec.wheel.version) if "<" in name)
+        own = self.provider.projects.lock(project, spec.python, Change(True, bounds))
+        name = str(project.package or project.path)
+        return dataclasses.replace(spec, own=own, own_file=name, choices=tuple(project.flags))
 
     def pythons_of(self, wheels: Sequence[Wheel]) -> list[str]:
         """Oldest first. A pure wheel names none, so the installed ones stand in."""
@@ -156,7 +181,7 @@ class Resolver:
         """The newest with wheels for all the builds, of those that can be had."""
         each = [self.pythons_of(wheels) for wheels in builds]
         common = [p for p in each[0] if all(p in pythons for pythons in each)]
-        common = [python for python in common if SpecifierSet(allowed).contains(f"{python}.99")]
+        common = [python for python in common if allows(allowed, python)]
         if not common:
             offers = "; ".join(
                 f"{wheels[0].version} has {', '.join(pythons) or 'none'}"
@@ -166,22 +191,38 @@ class Resolver:
         return self.newest_obtainable(common)
 
     def newest_obtainable(self, pythons: Sequence[str]) -> str:
-        newest = max(pythons, key=Version)
-        installed = [p for p in self.provider.pythons.installed_minors() if p in pythons]
-        if newest in installed or not installed or not self._download_pythons:
-            return newest
+        """Of those that the project allows, if there is one and it allows any."""
+        allowed = [
+            python for python in pythons if self.project is None or self.project.allows(python)
+        ]
+        pythons = allowed or pythons
+        obtainable = (python for python in self.candidates() if python in pythons)
+        return next(filter(self.can_have, obtainable), max(pythons, key=Version))
+
+    def candidates(self) -> list[str]:
+        """The Pythons that are installed or on offer, newest first. None is a pre-release."""
+        pythons = self.provider.pythons
+        known = {*pythons.installed_minors(), *pythons.downloadable_minors()}
+        return sorted(known, key=Version, reverse=True)
+
+    def may_have(self, python: str) -> bool:
+        pythons = self.provider.pythons
+        return python in pythons.installed_minors() or python in pythons.downloadable_minors()
+
+    def can_have(self, python: str) -> bool:
+        """Downloads it if need be."""
+        if not (self.may_have(python) and self._download_pythons):
+            return self.may_have(python)
         try:
-            self.provider.pythons.get(newest)
+            return bool(self.provider.pythons.get(python))
         except BuildError:
-            return installed[0]
-        return newest
+            return False
 
 
 def _fitting(wheels: Sequence[Wheel], python: str | None) -> list[Wheel]:
     if python in (None, "auto", "all"):
         return list(wheels)
-    version = python if is_python_version(python) else describe(python).version
-    return [wheel for wheel in wheels if wheel.supports(version)]
+    return [wheel for wheel in wheels if wheel.supports(version_of(python))]
 
 
 def _of_version(wheels: Sequence[Wheel], version: Version, source: Source) -> list[Wheel]:

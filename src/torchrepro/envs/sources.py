@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
-from torchrepro.core.text import redact
+from torchrepro.core.secrets import redact
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/whl"
 _PYTORCH_NAME = re.compile(r"(?:(nightly|test)-)?(cpu|xpu|cu\d{2,3}|rocm\d[\d.]*)")
@@ -19,6 +19,7 @@ class Source:
     name: str = field(compare=False)  # safe to print
     url: str | None = field(default=None, repr=False)
     folder: Path | None = None
+    is_page: bool = False  # the URL is one page of links, as for pip's --find-links
 
     @property
     def is_default(self) -> bool:
@@ -26,6 +27,21 @@ class Source:
 
 
 DEFAULT = Source("pypi")
+
+
+def source_at(place: str, *, is_page: bool = False) -> Source:
+    """A URL or an absolute path as a pin file has it. Only uv says whether it exists."""
+    if "://" in place:
+        return Source(redact(place), place.rstrip("/"), is_page=is_page or place.endswith(".html"))
+    if Path(place, "torch", "index.html").is_file() or place.endswith(".html"):
+        return Source(place, Path(place).as_uri(), is_page=place.endswith(".html"))
+    return Source(place, folder=Path(place))
+
+
+def flavour_of(source: str | None) -> str | None:
+    """`cpu` or `cu128`, if the name or address of one of PyTorch's indexes ends in that."""
+    named = _PYTORCH_NAME.fullmatch((source or "").rstrip("/").rpartition("/")[2].lower())
+    return named[2] if named else None
 
 
 def parse_source(text: str | None) -> Source:

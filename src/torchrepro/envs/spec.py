@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from torchrepro.core.model import Build
+from torchrepro.envs.pinned import Locked
 from torchrepro.envs.sources import DEFAULT, Source
 from torchrepro.envs.wheels import Wheel
 
@@ -19,6 +20,12 @@ class BuildSpec:
     # These two describe the pin file that the build came from, not the environment.
     project: tuple[str, ...] = field(default=(), compare=False)  # for the user's own targets
     pin_file: str | None = field(default=None, compare=False)
+    locked: Locked | None = None  # what the pin file that is this build resolves to
+    installed: Locked | None = None  # a project that this environment holds whole
+    # The project of the user's own targets, and the flags that name it and choose from it.
+    own: Locked | None = field(default=None, compare=False)
+    own_file: str | None = field(default=None, compare=False)
+    choices: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def torch(self) -> str | None:
@@ -36,4 +43,8 @@ class BuildSpec:
         """How `torchrepro run` is told to use this build."""
         flags = ["--torch", self.pin_file or str(self.torch)] if self.wheel else []
         flags += ["--python", self.python]
-        return flags + ([] if self.source.is_default else ["--source", self.source.name])
+        if not (self.pin_file or self.source.is_default):
+            flags += ["--source", self.source.name]
+        if self.own_file and self.own_file != self.pin_file:
+            flags += ["--project", self.own_file]
+        return [*flags, *self.choices]

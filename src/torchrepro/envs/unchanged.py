@@ -1,42 +1,29 @@
-"""Whether two pin files give the same torch, so that a gate has nothing to run."""
-
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+"""Whether two pin files resolve to the same torch, so that a gate has nothing to run."""
 
 from torchrepro.envs.builds import resolve_builds
-from torchrepro.envs.pins import Pins
-from torchrepro.envs.requests import BuildRequest, exact_version
+from torchrepro.envs.contents import COMPANION_NAMES
+from torchrepro.envs.pinned import SIBLINGS
+from torchrepro.envs.requests import BuildRequest
 from torchrepro.envs.resolver import Resolver
+from torchrepro.envs.spec import BuildSpec
 
 
 def is_unchanged(resolver: Resolver, old: BuildRequest, new: BuildRequest) -> bool:
-    """Python, torch, its source and all that torch depends on. Rarely needs the network."""
-    if (old.python, old.source, old.requirements) != (new.python, new.source, new.requirements):
-        return False
-    # Without a Python, a change for any of them counts.
-    before, after = old.all_pins(), new.all_pins()
-    if before.keys() != after.keys():
-        return False
-    changed: set[str] = set()
-    depends_on: set[str] | None = set()
-    for python, pins in after.items():
-        if _torch(before[python], new.python) != _torch(pins, new.python):
-            return False
-        differing = set(map(Requirement, pins.constraints)) ^ set(
-            map(Requirement, before[python].constraints)
-        )
-        changed |= {canonicalize_name(requirement.name) for requirement in differing}
-        graphs = (pins.torch_dependencies, before[python].torch_dependencies)
-        known = depends_on is not None and None not in graphs
-        depends_on = (
-            set().union(depends_on or (), *(graph or () for graph in graphs)) if known else None
-        )
-    if changed and depends_on is None:
-        depends_on = resolver.provider.installer.dependencies_of(resolve_builds(resolver, [new])[0])
-    return not changed & (depends_on or set())
+    return old.python == new.python and is_same_build(*resolve_builds(resolver, [old, new]))
 
 
-def _torch(pins: Pins, python: str | None) -> tuple[object, ...]:
-    version = exact_version(pins.torch) or pins.torch.specifier
-    places = (pins.torch.url, pins.source, pins.indexes, pins.find_links)
-    return (version, *places, None if python else pins.requires_python)
+def is_same_build(old: BuildSpec, new: BuildSpec) -> bool:
+    """The same Python and torch, with the same dependencies, companions and siblings."""
+    before, after = old.locked or old.own, new.locked or new.own
+    if before is None or after is None or before.problem or after.problem:
+        return False
+    if (old.python, old.wheel, old.source) != (new.python, new.wheel, new.source):
+        return False
+    names = {"torch", *SIBLINGS, *COMPANION_NAMES, *before.torch_needs, *after.torch_needs}
+
+    def origins(spec: BuildSpec) -> set[object]:
+        packages = spec.locked or spec.own
+        assert packages
+        return {(p.name, p.version, p.url, p.source) for p in packages.packages if p.name in names}
+
+    return old.requirements == new.requirements and origins(old) == origins(new)

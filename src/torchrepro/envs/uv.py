@@ -2,18 +2,20 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from uv import find_uv_bin
 
 from torchrepro.core.errors import BuildError
-from torchrepro.core.text import redact, secrets_in
+from torchrepro.core.secrets import redact, secrets_in
 from torchrepro.envs.mirror import Mirror
-from torchrepro.envs.sources import Source
+from torchrepro.envs.sources import DEFAULT, Source
 from torchrepro.process.linux import die_with_parent
 
 # Any other UV_ variable, such as an override or an extra index, could change what is installed.
@@ -25,10 +27,18 @@ _KEPT_VARIABLES = (
     "UV_PYTHON_INSTALL_",
     "UV_PYTHON_DOWNLOADS",
 )
+_INDEX_LOGIN = re.compile(r"UV_INDEX_\w+_(USERNAME|PASSWORD)")
 
 
 class Uv:
-    def __init__(self, cache: Path, mirror: Mirror) -> None:
+    def __init__(
+        self,
+        cache: Path,
+        mirror: Mirror,
+        guard: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        """uv runs inside `guard`, which keeps others from sweeping its cache meanwhile."""
+        self._guard = guard
         self._cache = cache
         self._mirror = mirror
         self._lock = threading.Lock()
@@ -41,20 +51,36 @@ class Uv:
         indexes: Sequence[Source] = (),
         on_line: Callable[[str], None] = lambda _: None,
         variables: dict[str, str] | None = None,
+        default: Source = DEFAULT,
+        logins: Sequence[Source] = (),
+        project: Path | None = None,
     ) -> str:
-        """Returns standard output. `indexes` are searched in order, before the default one."""
-        with tempfile.TemporaryFile("w+") as config, tempfile.TemporaryFile("w+") as output:
+        """Run uv and return its standard output.
+
+        `indexes` are searched in order, before `default`. `logins` only lend their credentials.
+        In a `project` folder uv reads that project's settings, which outrank ours.
+        """
+        with (
+            self._guard(),
+            tempfile.TemporaryFile("w+") as config,
+            tempfile.TemporaryFile("w+") as output,
+            tempfile.TemporaryDirectory(prefix="torchrepro-") as system,
+        ):
             # A file without a name keeps credentials out of command lines and off the disk.
-            config.write(self._config(indexes))
+            config.write(self._config(indexes, default, logins))
             config.seek(0)
-            command = [find_uv_bin(), "--config-file", f"/dev/fd/{config.fileno()}"]
+            settings = {"UV_CONFIG_FILE": f"/dev/fd/{config.fileno()}"}
+            if project:
+                Path(system, "uv").mkdir()
+                Path(system, "uv", "uv.toml").symlink_to(settings["UV_CONFIG_FILE"])
+                settings = {"XDG_CONFIG_DIRS": system}
             with self._lock:
                 if self._stopped:
                     raise BuildError("interrupted")
                 process = subprocess.Popen(
-                    [*command, "--cache-dir", self._cache, "--color", "never", *arguments],
-                    env=self._environment() | (variables or {}),
-                    cwd="/",
+                    [find_uv_bin(), "--cache-dir", self._cache, "--color", "never", *arguments],
+                    env=self._environment() | settings | (variables or {}),
+                    cwd=project or "/",
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=subprocess.PIPE,
@@ -64,10 +90,10 @@ class Uv:
                     preexec_fn=die_with_parent,
                 )
                 self._running.add(process)
-            lines = []
+            lines, secrets = [], secrets_in(os.environ)
             try:
                 for line in process.stderr or ():
-                    lines.append(redact(line.rstrip(), secrets_in(os.environ)))
+                    lines.append(redact(line.rstrip(), secrets))
                     on_line(lines[-1])
                 process.wait()
             finally:
@@ -76,7 +102,9 @@ class Uv:
                 self._running.discard(process)
             if process.returncode:
                 start = next((i for i, x in enumerate(lines) if x.startswith("error")), -12)
-                raise BuildError("\n".join(lines[start:][:12]) or "uv was killed")
+                said = lines[start:]
+                gist = said if len(said) <= 16 else [*said[:6], "  ...", *said[-10:]]
+                raise BuildError("\n".join(gist) or "uv was killed")
             output.seek(0)
             return output.read()
 
@@ -90,21 +118,33 @@ class Uv:
         kept = {
             name: value
             for name, value in os.environ.items()
-            if name.startswith(_KEPT_VARIABLES) or not name.startswith(("UV_", "VIRTUAL_ENV"))
+            if name.startswith(_KEPT_VARIABLES)
+            or _INDEX_LOGIN.fullmatch(name)
+            or not name.startswith(("UV_", "VIRTUAL_ENV"))
         }
         bundle = self._mirror.certificates
         return kept | ({"SSL_CERT_FILE": bundle} if bundle else {})
 
-    def _config(self, indexes: Sequence[Source]) -> str:
+    def _config(self, indexes: Sequence[Source], default: Source, logins: Sequence[Source]) -> str:
         lines = ["system-certs = true", 'link-mode = "hardlink"']
         lines.append(f"allow-insecure-host = {json.dumps(self._mirror.insecure_hosts)}")
         for index in dict.fromkeys(index for index in indexes if not index.is_default):
-            lines += ["[[index]]", f"url = {_quoted(index.url or str(index.folder))}"]
-            # PyTorch's indexes answer 403 for a package that they do not have.
-            lines.append('format = "flat"' if index.folder else "ignore-error-codes = [403]")
-        if self._mirror.url:
+            lines += index_table(index)
+        for number, index in enumerate(logins):
+            lines += [*index_table(index), f'name = "login{number}"', "explicit = true"]
+        if not default.is_default:
+            lines += [*index_table(default), "default = true"]
+        elif self._mirror.url:
             lines += ["[[index]]", f"url = {_quoted(self._mirror.url)}", "default = true"]
         return "\n".join(lines) + "\n"
+
+
+def index_table(index: Source) -> list[str]:
+    """The lines that declare an index in uv.toml."""
+    is_flat = index.folder or index.is_page
+    # PyTorch's indexes answer 403 for a package that they do not have.
+    kind = 'format = "flat"' if is_flat else "ignore-error-codes = [403]"
+    return ["[[index]]", f"url = {_quoted(index.url or str(index.folder))}", kind]
 
 
 def _quoted(text: str) -> str:

@@ -1,13 +1,14 @@
 """A wheel on an index, and whether it fits this machine and a Python."""
 
 import functools
-import re
 from dataclasses import dataclass, field
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
+
+from torchrepro.core.versions import number_of
 
 
 @functools.cache
@@ -47,18 +48,18 @@ class Wheel:
         return {f"3.{tag.interpreter[3:]}" for tag in self._tags if tag.interpreter[:3] == "cp3"}
 
     def supports(self, python: str) -> bool:
-        minor = int(python.split(".")[1])
+        minor = int(number_of(python).split(".")[1])
         try:
             if not SpecifierSet(self.requires_python or "").contains(f"3.{minor}.99"):
                 return False
         except InvalidSpecifier:
             pass  # installers ignore it too
-        return any(_tag_supports(tag, minor) for tag in self._tags)
+        return any(_tag_supports(tag, minor, python.endswith("t")) for tag in self._tags)
 
 
-def _tag_supports(tag: tags.Tag, minor: int) -> bool:
-    if tag.abi == "abi3":
+def _tag_supports(tag: tags.Tag, minor: int, free_threaded: bool) -> bool:
+    if tag.abi == ("abi3t" if free_threaded else "abi3"):
         return int(tag.interpreter[3:]) <= minor
     if tag.abi == "none":
         return tag.interpreter in ("py3", f"py3{minor}", f"cp3{minor}")
-    return re.fullmatch(rf"cp3{minor}m?", tag.abi) is not None
+    return tag.abi in ([f"cp3{minor}t"] if free_threaded else [f"cp3{minor}", f"cp3{minor}m"])

@@ -6,10 +6,12 @@ import json
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 
 from torchrepro.core.classify import Observation, classify
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.model import Attempt
+from torchrepro.core.secrets import hide
 from torchrepro.process.launch import Launch
 
 
@@ -60,7 +62,7 @@ class Supervisors:
         self._busy: set[_Supervisor] = set()
         self._closed = False
 
-    def attempt(self, launch: Launch) -> Attempt:
+    def attempt(self, launch: Launch, secrets: Sequence[str] = ()) -> Attempt:
         supervisor = self._take(launch)
         answer = b""
         try:
@@ -74,7 +76,12 @@ class Supervisors:
             raise TorchreproError(seen["error"])
         # Lone surrogates, which scripts can raise, are not valid in a results file.
         valid = json.dumps(seen, ensure_ascii=False).encode(errors="replace")
-        return classify(Observation.model_validate_json(valid))
+        observation = Observation.model_validate_json(valid)
+        # Before classifying, which cuts messages short for titles and signatures.
+        for failure in observation.failures:
+            failure.message = hide(failure.message, secrets)
+        observation.output = hide(observation.output, secrets)
+        return classify(observation)
 
     def _take(self, launch: Launch) -> _Supervisor:
         with self._lock:

@@ -42,6 +42,7 @@ class Raised:
     frames: list[tuple[str, str, int]]
     thread: str
     excusable: bool
+    torch_call: bool = False
 
 
 class Events:
@@ -51,12 +52,20 @@ class Events:
         self.deaths: dict[int, tuple[float, int]] = {}
         self.sent: set[tuple[int, int]] = set()
         self.shared_memory: set[str] = set()
+        self.torch_files: set[str] = set()
         self._folder = folder
+        # A hook that cannot write removes this file, which takes neither room nor a descriptor.
+        (folder / "intact").touch()
+        self._garbled = False
         self._file = open(folder / "events", "a+b")  # noqa: SIM115
         self._unfinished = b""
 
     def close(self) -> None:
         self._file.close()
+
+    @property
+    def some_were_lost(self) -> bool:
+        return self._garbled or not (self._folder / "intact").exists()
 
     def read(self) -> None:
         *lines, self._unfinished = (self._unfinished + self._file.read()).split(b"\n")
@@ -64,7 +73,7 @@ class Events:
             try:
                 self._apply(*ast.literal_eval(line.decode()))
             except (SyntaxError, ValueError, TypeError):
-                continue  # cut short by a full disk or a file size limit
+                self._garbled = True
 
     def _apply(self, time: float, pid: int, kind: str, *details: Any) -> None:
         process = self.processes.setdefault(pid, Hooked(time))
@@ -78,6 +87,7 @@ class Events:
                 process.importing_since = time
                 if details[0] == "torch":
                     process.phases.append((time, "import"))
+                    self.torch_files.add(details[1])
             case "import-failed":
                 process.import_error = details[0]
             case "imported":

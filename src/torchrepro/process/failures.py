@@ -159,6 +159,7 @@ class Failures:
                 raised.pid,
                 raised.time,
                 message=raised.message,
+                torch_call=raised.torch_call,
                 excusable=raised.excusable and raised.pid != self._main,
                 stacks=[{"threads": [thread], "python": stacks.python_frames(raised.frames)}],
                 **({"phase": "import"} if in_import else {}),

@@ -29,6 +29,7 @@ class Launch:
     trace: bool = True
     warm: bool = False
     finalize: bool = True
+    is_python: bool = False  # so the hook must be heard from
 
 
 def hooked_environment(launch: Launch, traced: bool) -> dict[str, str]:
@@ -42,7 +43,9 @@ def hooked_environment(launch: Launch, traced: bool) -> dict[str, str]:
 
 def forbid_core_files() -> None:
     """With torch loaded they take hundreds of megabytes, in a place that the machine chooses."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+    # Where cores are piped to a program, the kernel ignores every limit except 1.
+    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    resource.setrlimit(resource.RLIMIT_CORE, (1 if most else 0, most))
 
 
 def can_trace() -> bool:

@@ -82,10 +82,11 @@ def _labelled(pid: int, thread: RawStack) -> RawStack:
 
 
 def from_dump(pid: int, dump: str, *, only_current: bool) -> list[RawStack]:
-    blocks = re.findall(r"(?m)^(Current t|T)hread (0x\w+).*\n((?:  .*\n)*)", dump)
+    # Without the GIL there is one block, headed "Stack", for the current thread.
+    blocks = re.findall(r"(?m)^(?:(Current t|T)hread (0x\w+)|Stack \().*\n((?:  .*\n)*)", dump)
     return [
         {
-            "threads": [f"process {pid}, thread {ident}"],
+            "threads": [f"process {pid}, thread {ident or 'unknown'}"],
             "main_thread": index == len(blocks) - 1,
             "python": python_frames(
                 (function, file, int(line))
@@ -93,7 +94,7 @@ def from_dump(pid: int, dump: str, *, only_current: bool) -> list[RawStack]:
             ),
         }
         for index, (kind, ident, body) in enumerate(blocks)
-        if kind == "Current t" or not only_current
+        if kind != "T" or not only_current
     ]
 
 

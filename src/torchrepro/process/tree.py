@@ -32,16 +32,20 @@ def is_running(pid: int) -> bool:
 
 
 def uses_more_than(processes: list[psutil.Process], limit: int) -> bool:
-    """Forks share pages, which only the slower proportional count sees."""
-    return _memory(processes, exact=False) > limit and _memory(processes, exact=True) > limit
+    """Mapped files do not count, since the kernel can drop their pages at any time.
+
+    Forks share pages, which only the slower proportional count sees.
+    """
+    if _memory(processes, "status", "RssAnon|RssShmem") <= limit:
+        return False
+    # Before Linux 5.3 there is no proportional count by kind.
+    proportional = _memory(processes, "smaps_rollup", "Pss_Anon|Pss_Shmem")
+    return (proportional or _memory(processes, "smaps_rollup", "Pss")) > limit
 
 
-def _memory(processes: list[psutil.Process], *, exact: bool) -> int:
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            total += process.memory_full_info().pss if exact else process.memory_info().rss
-    return total
+def _memory(processes: list[psutil.Process], file: str, fields: str) -> int:
+    texts = "".join(linux.read_proc(process.pid, file) for process in processes)
+    return 1024 * sum(map(int, re.findall(rf"(?m)^(?:{fields}):\s*(\d+) kB", texts)))
 
 
 def end_all(spared: Collection[int]) -> set[int]:

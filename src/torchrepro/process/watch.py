@@ -75,7 +75,19 @@ class Watch:
             "failures": self._failures.collect(until=ended),
             "notes": self._failures.notes,
             "output": self._log.text(),
+            "unwatched": self._gap_in_watching(),
+            "torch_files": sorted(self._events.torch_files),
         }
+
+    def _gap_in_watching(self) -> str | None:
+        if self._events.some_were_lost:
+            return (
+                "a process could not report to the supervisor, so a failure may have been missed;"
+                " is the temporary folder full or emptied, or is a file limit reached?"
+            )
+        if self._launch.is_python and not self._events.processes:
+            return "this Python ignored PYTHONPATH, so exceptions in threads would be missed"
+        return None
 
     def clean_up(self, spared: list[int]) -> None:
         pids = self._pids | tree.end_all(spared)

@@ -138,7 +138,7 @@ def _finding(finding: GateFinding, candidate: Result | None) -> str:
         _failure(candidate) if candidate else "",
         commands and _fence(commands, "sh"),
     ]
-    if finding.category == "new" and finding.waiver:
+    if finding.category != "waived" and finding.waiver:
         parts += ["To accept it, add to `pyproject.toml`:", _fence(finding.waiver, "toml")]
     return "\n\n".join(filter(None, parts))
 

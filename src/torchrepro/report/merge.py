@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Build, Gate, Results, Shard
-from torchrepro.core.versions import parse_version
+from torchrepro.core.versions import parse_version, python_order
 
 _GATE_LISTS = ("new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable")
 _MOST_NAMED = 10
@@ -44,8 +44,7 @@ def merge(parts: Sequence[Results]) -> Results:
 
 def version_order(build: Build) -> tuple[Version, ...]:
     """By torch, then by Python. What is not a version comes first."""
-    texts = (build.torch or "", build.python_minor)
-    return tuple(parse_version(text) or Version("0") for text in texts)
+    return parse_version(build.torch or "") or Version("0"), python_order(build.python_minor)
 
 
 def _check_kinds(parts: Sequence[Results], *, sharded: bool) -> None:

@@ -165,7 +165,7 @@ def _show_gate(gate: Gate, screen: Screen) -> None:
 def _show_finding(finding: GateFinding, screen: Screen) -> None:
     more = {"Upstream": " ".join(finding.reports), "Rerun": finding.rerun, "Bisect": finding.bisect}
     _show_facts(wording.finding_facts(finding) | more, screen, indent=4)
-    if finding.category == "new":
+    if finding.category != "waived" and finding.waiver:
         screen.line("To accept it, add to pyproject.toml:", indent=4)
         screen.line(finding.waiver, indent=6)
 

@@ -6,17 +6,18 @@ import re
 from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from torchrepro.core.errors import InputError
+from torchrepro.core.validation import parse_toml
 
 Table = dict[str, Any]
 
-_MAX_BYTES = 20_000_000
+MAX_BYTES = 20_000_000
 _URL = re.compile(r"\S*(://|:\S+@)\S*")
 _EXTRA_TEST = re.compile(r"""\bextra\s*(?P<test>==|!=)\s*['"](?P<name>[^'"]*)['"]""")
 _MEMBER_TEST = re.compile(
@@ -24,9 +25,24 @@ _MEMBER_TEST = re.compile(
 )
 
 
+class Choice(NamedTuple):
+    """An optional part of a project."""
+
+    kind: str  # "extra", "group" or "member"
+    name: str
+
+
 class PinFile:
-    def __init__(self, path: Path, python: str, read: Callable[[Path], bytes]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        python: str,
+        read: Callable[[Path], bytes],
+        chosen: tuple[Choice, ...] | None = None,
+    ) -> None:
+        """With `chosen`, even if it is empty, the caller has said which optional parts it wants."""
         self.path = path
+        self.chosen = chosen
         self.python = python
         self._read = read
         release = re.match(r"(\d+\.\d+)(\.\d+)?", python)
@@ -46,12 +62,29 @@ class PinFile:
             raise self.error("no such file. Check the path.") from None
         except OSError as error:
             raise self.error(f"cannot be read ({error.strerror}). Check the path.") from None
-        if len(content) > _MAX_BYTES:
+        if len(content) > MAX_BYTES:
             raise self.error("over 20 MB, too large for a pin file. Check the path.")
+        from pip_requirements_parser import auto_decode
+
         try:
-            return content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise self.error(f"byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+            return str(auto_decode(content))
+        except (UnicodeError, LookupError):
+            raise self.error("not UTF-8. Save the file as UTF-8.") from None
+
+    def turned_on(self, choice: Choice | None, kind: str) -> list[str]:
+        """The names of the optional parts of one kind: those chosen, and `choice`."""
+        parts = filter(None, [*(self.chosen or ()), choice])
+        return [canonicalize_name(part.name) for part in parts if part.kind == kind]
+
+    def toml(self) -> Table:
+        return parse_toml(self.text(), str(self.path))
+
+    def project_beside(self) -> Table:
+        """The pyproject.toml in the same folder, if there is a readable one."""
+        try:
+            return self.sibling("pyproject.toml").toml()
+        except InputError:
+            return {}
 
     def sibling(self, relative: str) -> "PinFile":
         """A file that this one includes."""
@@ -86,6 +119,12 @@ class PinFile:
         repository = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", repository)  # the scp form
         url = f"git+{self.url(repository.removeprefix('git+'))}"
         return self.url(f"{url}@{revision}" if revision else url, subdirectory)
+
+
+def read_bytes(path: Path) -> bytes:
+    """No more than it takes to see that a file is too large."""
+    with open(path, "rb") as file:
+        return file.read(MAX_BYTES + 1)
 
 
 @cache

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
@@ -11,6 +11,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
+from torchrepro.core.errors import NamesNoTorch, suggest
+from torchrepro.envs.pins.file import Choice as Choice
 from torchrepro.envs.pins.file import PinFile
 
 
@@ -28,15 +30,15 @@ class Pins:
     @property
     def source(self) -> str | None:
         """None for the public index, which the user's mirror stands in for."""
-        return None if self.torch_index and _is_public(self.torch_index) else self.torch_index
+        return None if self.torch_index and is_public(self.torch_index) else self.torch_index
 
     @property
     def indexes(self) -> tuple[str, ...]:
-        return tuple(url for url in self.other_indexes if not _is_public(url))
+        return tuple(url for url in self.other_indexes if not is_public(url))
 
 
 @functools.cache
-def _is_public(url: str) -> bool:
+def is_public(url: str) -> bool:
     from unearth import PackageFinder  # slow, and `check` of a pinned version never gets here
 
     return url.rstrip("/") == PackageFinder().sources[0]["url"].rstrip("/")
@@ -52,6 +54,7 @@ class Entry:
     extras: tuple[str, ...] = ()
     index: str | None = None
     constraint: bool = False  # limits the package without asking for it
+    hashes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, requirement: Requirement) -> Self:
@@ -74,13 +77,12 @@ class Listing:
     find_links: list[str] = field(default_factory=list)
     torch_dependencies: frozenset[str] | None = None
     requires_python: str | None = None
-
-
-class Choice(NamedTuple):
-    """An optional part of a project."""
-
-    kind: str  # "extra", "group" or "member"
-    name: str
+    kind: Literal["requirements", "lock", "uv.lock", "pyproject"] = "requirements"
+    package: str | None = None  # the folder of the project itself, if its tool installs it
+    options: list[str] = field(default_factory=list)  # those of pip's that uv takes as flags
+    no_index: bool = False
+    chosen: tuple[Choice, ...] = ()
+    rivals: tuple[Choice, ...] = ()  # optional parts that were not chosen and have another torch
 
 
 def choose(
@@ -90,7 +92,9 @@ def choose(
     *,
     locked: bool,
 ) -> Listing:
-    """The default install, or else the optional part that has torch, if all agree on the torch."""
+    """What was chosen, or else with the optional part that has torch, if all agree on the torch."""
+    choices = list(choices)
+    _check_chosen(file, choices)
     listings = {choice: listing_with(choice) for choice in [None, *choices]}
     found = {
         choice: _torches(listing)
@@ -100,24 +104,34 @@ def choose(
     # An extra that only narrows the project's own range is no rival to it.
     versions_matter = locked or None not in found
     variants = {
-        frozenset((t.specifier if versions_matter else "", t.url, t.index) for t in torches)
-        for torches in found.values()
+        choice: frozenset((t.specifier if versions_matter else "", t.url, t.index) for t in torches)
+        for choice, torches in found.items()
     }
-    if len(variants) > 1:
+    first = next(iter(found), None)
+    rivals = tuple(choice for choice in found if choice and variants[choice] != variants[first])
+    if rivals and (first or file.chosen is None):
         names = ", ".join(" ".join(choice) if choice else "the default" for choice in found)
         raise file.error(
-            f"torch differs between {names}. Export the one that you use as a requirements "
-            "file (`uv export --extra NAME --emit-index-url`, "
-            "`poetry export --extras NAME`) and give that."
+            f"torch differs between {names}. Choose one with --extra NAME or --group NAME,"
+            " or give the output of `uv export` or `poetry export`."
         )
-    return listings[next(iter(found), None)]
+    chosen = tuple(filter(None, [*(file.chosen or ()), first]))
+    return replace(listings[first], chosen=chosen, rivals=() if file.chosen else rivals)
+
+
+def _check_chosen(file: PinFile, choices: list[Choice]) -> None:
+    for kind, name in file.chosen or ():
+        known = [canonicalize_name(choice.name) for choice in choices if choice.kind == kind]
+        if canonicalize_name(name) not in known:
+            hint = suggest(name, known) or f" It has: {', '.join(known) or 'none'}."
+            raise file.error(f"has no {kind} named {name!r}.{hint}")
 
 
 def combine(file: PinFile, listing: Listing) -> Pins:
     torches = _torches(listing)
     if not torches:
-        raise file.error(
-            f"names no torch for Python {file.python} on Linux. "
+        raise NamesNoTorch(
+            f"{file.path}: names no torch for Python {file.python} on Linux. "
             "Give the file that pins torch, another Python, or a torch version."
         )
     torch = _intersect(file, torches)

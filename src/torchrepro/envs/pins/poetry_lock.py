@@ -1,10 +1,14 @@
 """poetry.lock. From lock version 2.1 each package has a marker; before, only the edges do."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from torchrepro.envs.pins import poetry_project
+from torchrepro.envs.pins import poetry_project, pyproject
 from torchrepro.envs.pins.file import PinFile, Table
 from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
 
@@ -12,32 +16,65 @@ from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
 def parse(file: PinFile, lock: Table) -> Listing:
     packages = [{**p, "name": canonicalize_name(p["name"])} for p in lock.get("package", [])]
     has_markers = all("groups" in package for package in packages)
+    project = file.project_beside()
+    usual_groups = [
+        "main",
+        *poetry_project.default_groups(project.get("tool", {}).get("poetry", {})),
+    ]
 
     def listing_with(choice: Choice | None) -> Listing:
         if has_markers:
-            selected = [package for package in packages if _applies(file, package, choice)]
+            groups = [*usual_groups, *file.turned_on(choice, "group")]
+            extras = file.turned_on(choice, "extra")
+            selected = [package for package in packages if _applies(file, package, groups, extras)]
         else:
-            selected = _select_by_edges(file, packages, with_optional=choice is not None)
+            selected = _select_by_edges(file, packages, _optional_roots(file, lock, choice))
+        entries = [replace(_entry(file, p), hashes=_hashes(lock, p)) for p in selected]
         return Listing(
-            [_entry(file, package) for package in selected],
+            _settle_forks(entries, pyproject.listing_with(file, project, choice).entries),
+            kind="lock",
+            package=poetry_project.own_package(file, project),
             torch_dependencies=_below_torch(file, selected),
             requires_python=poetry_project.python_range(lock["metadata"].get("python-versions")),
         )
 
     groups = sorted({group for package in packages for group in package.get("groups", [])})
     choices = [Choice("extra", name) for name in lock.get("extras", {})]
-    choices += [Choice("group", name) for name in groups]
-    return choose(file, listing_with, choices, locked=True)
+    groups += project.get("tool", {}).get("poetry", {}).get("group", {})
+    choices += [Choice("group", name) for name in dict.fromkeys(groups)]
+    listing = choose(file, listing_with, choices, locked=True)
+    for name, count in Counter(entry.name for entry in listing.entries).items():
+        if count > 1:
+            raise file.error(
+                f"{name} is locked more than once, and neither the lock nor a pyproject.toml beside"
+                " it says which applies. Choose an --extra, or give the output of `poetry export`."
+            )
+    return listing
 
 
-def _applies(file: PinFile, package: Table, choice: Choice | None) -> bool:
-    groups = {"main", "dev", *([choice.name] if choice and choice.kind == "group" else [])}
-    extras = [choice.name] if choice and choice.kind == "extra" else []
+def _applies(file: PinFile, package: Table, groups: list[str], extras: list[str]) -> bool:
     markers = package.get("markers")  # one, or one for each group
     return any(
         file.applies(markers.get(group) if isinstance(markers, dict) else markers, extras)
-        for group in groups.intersection(package["groups"])
+        for group in package["groups"]
+        if canonicalize_name(group) in groups
     )
+
+
+def _optional_roots(file: PinFile, lock: Table, choice: Choice | None) -> set[str]:
+    """The packages that the extras which are turned on ask for."""
+    extras = file.turned_on(choice, "extra")
+    return {
+        canonicalize_name(re.split(r"[^\w.-]", name)[0])
+        for extra, names in lock.get("extras", {}).items()
+        if canonicalize_name(extra) in extras
+        for name in names
+    }
+
+
+def _hashes(lock: Table, package: Table) -> tuple[str, ...]:
+    files = package.get("files") or lock["metadata"].get("files", {}).get(package["name"], [])
+    return tuple(file["hash"] for file in files)
 
 
 def _edges(package: Table) -> Iterator[tuple[str, Table]]:
@@ -46,7 +83,7 @@ def _edges(package: Table) -> Iterator[tuple[str, Table]]:
             yield canonicalize_name(name), edge
 
 
-def _select_by_edges(file: PinFile, packages: list[Table], *, with_optional: bool) -> list[Table]:
+def _select_by_edges(file: PinFile, packages: list[Table], wanted: set[str]) -> list[Table]:
     """An old lock doesn't say what the project asked for, so drop what only others would need."""
     edges = [
         (package["name"], name, file.applies(edge.get("markers"), package.get("extras", {})))
@@ -60,20 +97,32 @@ def _select_by_edges(file: PinFile, packages: list[Table], *, with_optional: boo
         if dependencies - needed == dropped:
             break
         dropped = dependencies - needed
+    while more := {name for parent, name, on in edges if on and parent in wanted} - wanted:
+        wanted |= more
     selected = [
         package
         for package in packages
         if package["name"] not in dropped
-        and (with_optional or not package.get("optional"))
+        and (package["name"] in wanted or not package.get("optional"))
         and poetry_project.allows_python(file, package.get("python-versions", "*"))
     ]
-    names = [package["name"] for package in selected]
-    if forked := [name for name in names if names.count(name) > 1]:
-        raise file.error(
-            f"{forked[0]} is locked more than once, and Poetry 1 does not record which applies. "
-            "Lock with Poetry 2, or give the output of `poetry export`."
-        )
     return selected
+
+
+def _settle_forks(entries: list[Entry], declared: list[Entry]) -> list[Entry]:
+    """Where a lock's markers leave several versions of a package, the project's own pins decide."""
+    names = Counter(entry.name for entry in entries)
+
+    def fits(locked: Entry) -> bool:
+        version = locked.specifier.removeprefix("==")
+        return all(
+            (pin.url, pin.index or locked.index) == (locked.url, locked.index)
+            and (not version or SpecifierSet(pin.specifier).contains(version, prereleases=True))
+            for pin in declared
+            if pin.name == locked.name
+        )
+
+    return [entry for entry in entries if names[entry.name] == 1 or fits(entry)]
 
 
 def _below_torch(file: PinFile, packages: list[Table]) -> frozenset[str]:

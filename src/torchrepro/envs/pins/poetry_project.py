@@ -1,5 +1,6 @@
 """The [tool.poetry] table of a pyproject.toml, and Poetry's own way to write versions."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,6 +21,24 @@ def choices(poetry: Table) -> list[Choice]:
     return extras + [Choice("group", name) for name in poetry.get("group", {})]
 
 
+def default_groups(poetry: Table) -> list[str]:
+    """Those that `poetry install` takes without being asked."""
+    groups = {"dev": {}} | poetry.get("group", {})
+    return [canonicalize_name(name) for name, group in groups.items() if not group.get("optional")]
+
+
+def own_package(file: PinFile, project: Table) -> str | None:
+    """The project's folder, if Poetry would find a package of it to install there."""
+    poetry = project.get("tool", {}).get("poetry", {})
+    name = project.get("project", {}).get("name") or poetry.get("name")
+    if not name or not poetry.get("package-mode", True):
+        return None
+    module = canonicalize_name(name).replace("-", "_")
+    places = (f"{parent}/{module}{end}" for parent in (".", "src") for end in ("", ".py"))
+    has_code = "packages" in poetry or any(os.path.exists(file.location(p)) for p in places)
+    return file.location(".") if has_code else None
+
+
 def add(file: PinFile, poetry: Table, choice: Choice | None, listing: Listing) -> None:
     """Add Poetry's dependencies and sources to those of the [project] table."""
     sources = poetry.get("source", [])
@@ -34,12 +53,21 @@ def add(file: PinFile, poetry: Table, choice: Choice | None, listing: Listing) -
 
     main = poetry.get("dependencies", {})
     listing.requires_python = listing.requires_python or python_range(main.get("python"))
-    extras = [choice.name] if choice and choice.kind == "extra" else []
-    wanted = {canonicalize_name(n) for e in extras for n in poetry.get("extras", {}).get(e, [])}
+    extras = file.turned_on(choice, "extra")
+    wanted = {
+        canonicalize_name(name)
+        for extra, names in poetry.get("extras", {}).items()
+        if canonicalize_name(extra) in extras
+        for name in names
+    }
     wanted |= {canonicalize_name(entry.name) for entry in listing.entries}
-    groups = ["dev", *([choice.name] if choice and choice.kind == "group" else [])]
+    groups = [*default_groups(poetry), *file.turned_on(choice, "group")]
     tables = [main, poetry.get("dev-dependencies", {})]
-    tables += [poetry.get("group", {}).get(group, {}).get("dependencies", {}) for group in groups]
+    tables += [
+        group.get("dependencies", {})
+        for name, group in poetry.get("group", {}).items()
+        if canonicalize_name(name) in groups
+    ]
     for name, declared in _applicable(file, tables, extras):
         entry = _entry(file, name, declared)
         if "source" in declared:

@@ -1,5 +1,7 @@
 """pylock.toml (PEP 751): a flat list in which each package carries its own marker."""
 
+from dataclasses import replace
+
 from packaging.utils import canonicalize_name
 
 from torchrepro.envs.pins.file import PinFile, Table
@@ -13,10 +15,14 @@ def parse(file: PinFile, lock: Table) -> Listing:
         raise file.error(f"not locked for Python {file.python} on Linux. Lock it for that too.")
 
     def listing_with(choice: Choice | None) -> Listing:
-        active = [*lock.get("default-groups", []), *([choice.name] if choice else [])]
+        active = [*lock.get("default-groups", []), *file.turned_on(choice, "group")]
+        active += file.turned_on(choice, "extra")
         packages = [p for p in lock.get("packages", []) if file.applies(p.get("marker"), active)]
+        others = [p for p in packages if p.get("directory", {}).get("path") != "."]
         return Listing(
-            [_entry(file, p) for p in packages if p.get("directory", {}).get("path") != "."],
+            [replace(_entry(file, package), hashes=_hashes(package)) for package in others],
+            kind="lock",
+            package=file.location(".") if len(others) < len(packages) else None,
             torch_dependencies=_below_torch(packages),
             requires_python=lock.get("requires-python"),
         )
@@ -40,6 +46,13 @@ def _entry(file: PinFile, package: Table) -> Entry:
     if len(wheels) == 1 and ("+" in package["version"] or "://" not in _location(file, wheels[0])):
         return Entry(name, url=file.url(_place(wheels[0])))
     return Entry(name, f"=={package['version']}")
+
+
+def _hashes(package: Table) -> tuple[str, ...]:
+    """None unless every file has one, or a file without would be refused."""
+    files = [*package.get("wheels", []), *filter(None, map(package.get, ("sdist", "archive")))]
+    digests = [file.get("hashes", {}).get("sha256") for file in files]
+    return tuple(f"sha256:{digest}" for digest in digests) if all(digests) else ()
 
 
 def _place(table: Table) -> str:

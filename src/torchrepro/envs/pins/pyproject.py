@@ -1,5 +1,6 @@
 """pyproject.toml: the standard tables, with uv's sources and indexes."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -17,10 +18,12 @@ _PYTORCH_INDEXES = "https://download.pytorch.org/"
 def parse(file: PinFile, document: Table) -> Listing:
     poetry = document.get("tool", {}).get("poetry", {})
     choices = dict.fromkeys([*_optional_parts(document), *poetry_project.choices(poetry)])
-    return choose(file, partial(_listing_with, file, document), choices, locked=False)
+    if "optional-dependencies" in document.get("project", {}).get("dynamic", []):
+        choices |= dict.fromkeys(file.chosen or ())  # only a build can tell which there are
+    return choose(file, partial(listing_with, file, document), choices, locked=False)
 
 
-def _listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listing:
+def listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listing:
     tool = document.get("tool", {})
     uv = tool.get("uv", {})
     entries, active = _declared(file, document, choice)
@@ -38,7 +41,20 @@ def _listing_with(file: PinFile, document: Table, choice: Choice | None) -> List
     )
     _add_indexes(file, uv, listing)
     poetry_project.add(file, tool.get("poetry", {}), choice, listing)
+    if tool.get("poetry", {}).keys() & {"dependencies", "group", "source"}:
+        listing.package = poetry_project.own_package(file, document)
+    else:
+        listing.kind = "pyproject"
+        is_package = "build-system" in document or os.path.exists(file.location("setup.py"))
+        listing.package = file.location(".") if uv.get("package", is_package) else None
     return listing
+
+
+def default_groups(document: Table, groups: list[str] | None = None) -> list[str]:
+    """Those that `uv sync` takes without being asked, of `groups` or else the document's."""
+    groups = list(document.get("dependency-groups", {})) if groups is None else groups
+    named = document.get("tool", {}).get("uv", {}).get("default-groups", ["dev"])
+    return groups if named == "all" else [group for group in named if group in groups]
 
 
 def _optional_parts(document: Table) -> dict[Choice, list[str | Table]]:
@@ -83,9 +99,10 @@ def _declared(
 
     add(project.get("dependencies", []))
     add(document.get("tool", {}).get("uv", {}).get("dev-dependencies", []))
-    include(Choice("group", "dev"))
-    if choice:
-        include(choice)
+    for group in [*default_groups(document), *file.turned_on(choice, "group")]:
+        include(Choice("group", canonicalize_name(group)))
+    for extra in file.turned_on(choice, "extra"):
+        include(Choice("extra", extra))
     return entries, active
 
 
@@ -130,6 +147,8 @@ def _from_source(file: PinFile, uv: Table, entry: Entry, source: Table) -> Entry
         return replace(entry, url=file.git_url(source["git"], revision, subdirectory))
     if place := source.get("url") or source.get("path"):
         return replace(entry, url=file.url(place, subdirectory))
+    if file.chosen is not None:  # the file goes on to uv, which finds the member
+        return entry
     # By its name alone, a stranger's package would be installed in the member's place.
     raise file.error(
         f"{entry.name} is a workspace member, which only the lock places. Give uv.lock."

@@ -18,7 +18,7 @@ def parse(file: PinFile, text: str) -> Listing:
     reader = _Reader()
     reader.add(file, text, constraint=False, parents=())
     listing = reader.listing
-    if reader.no_index:
+    if listing.no_index:
         listing.default_index = next(iter(listing.find_links), None)
         listing.indexes.clear()
     return listing
@@ -29,7 +29,6 @@ class _Reader:
 
     def __init__(self) -> None:
         self.listing = Listing()
-        self.no_index = False
 
     def add(self, file: PinFile, text: str, *, constraint: bool, parents: tuple[str, ...]) -> None:
         import pip_requirements_parser as pip  # slow to import, and only this format needs it
@@ -56,7 +55,8 @@ class _Reader:
                 for target in options.constraints or ():
                     self._include(file, number, target, True, parents)
             elif file.applies(requirement.marker):
-                entry = replace(_entry(file, requirement), constraint=constraint)
+                hashes = tuple(re.findall(r"--hash[= ](\w+:\w+)", expanded))
+                entry = replace(_entry(file, requirement), constraint=constraint, hashes=hashes)
                 self.listing.entries.append(entry)
 
     def _add_options(self, file: PinFile, options: Any) -> None:
@@ -64,7 +64,11 @@ class _Reader:
             self.listing.default_index = file.location(options.index_url)
         self.listing.indexes += map(file.location, options.extra_index_urls or ())
         self.listing.find_links += map(file.location, options.find_links or ())
-        self.no_index |= bool(options.no_index)
+        self.listing.no_index |= bool(options.no_index)
+        self.listing.options += ["--prerelease=allow"] if options.pre else []
+        for kind in ("no_binary", "only_binary"):
+            names = ",".join(getattr(options, kind) or ()).replace(",", " ").split()
+            self.listing.options += [f"--{kind.replace('_', '-')}={name}" for name in names]
 
     def _include(
         self, file: PinFile, number: int, target: str, constraint: bool, parents: tuple[str, ...]
@@ -88,7 +92,6 @@ def _parse_line(line: str) -> tuple[Any, Any]:
     """A requirement or a line of options, with None for the other."""
     import pip_requirements_parser as pip
 
-    # What follows a requirement is hashes and build settings, which say nothing about versions.
     requirement, _ = pip.break_args_options(line)
     if requirement:
         return pip.build_install_req(requirement), None

@@ -1,4 +1,7 @@
-"""uv.lock: a graph for all platforms at once, walked from the project for one of them."""
+"""uv.lock: a graph for all platforms at once, walked from the project for one of them.
+
+This finds torch and what it needs without starting uv. What gets installed is what uv exports.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from torchrepro.envs.pins.file import PinFile, Table
 from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
+from torchrepro.envs.pins.pyproject import default_groups
 
 _SECTIONS = {"extra": "optional-dependencies", "group": "dev-dependencies"}
 
@@ -22,14 +26,18 @@ def parse(file: PinFile, lock: Table) -> Listing:
         for root in graph.roots
         for name in root.get(section, {})
     ]
+    # An empty extra is listed only here.
+    provided = (root.get("metadata", {}).get("provides-extras", []) for root in graph.roots)
+    choices += [Choice("extra", name) for names in provided for name in names]
     choices += [Choice("member", name) for name in graph.members]
-    return choose(file, graph.listing_with, choices, locked=True)
+    return choose(file, graph.listing_with, dict.fromkeys(choices), locked=True)
 
 
 class _Graph:
     def __init__(self, file: PinFile, lock: Table) -> None:
         self.file = file
         self.lock = lock
+        self.beside = file.project_beside()
         self.forks: dict[str, list[Table]] = defaultdict(list)
         for package in lock["package"]:
             self.forks[package["name"]].append(package)
@@ -42,7 +50,7 @@ class _Graph:
         active = []
         for root in self.roots:
             edges.append({"name": root["name"]})
-            for kind, name in filter(None, [Choice("group", "dev"), choice]):
+            for kind, name in filter(None, [*self._chosen(root), choice]):
                 if kind in _SECTIONS:
                     edges += root.get(_SECTIONS[kind], {}).get(name, [])
                     # How uv spells an extra or group that conflicts with another.
@@ -63,7 +71,13 @@ class _Graph:
             ],
             torch_dependencies=frozenset(p["name"] for p in below_torch) - {"torch"},
             requires_python=self.lock.get("requires-python"),
+            kind="uv.lock",
         )
+
+    def _chosen(self, root: Table) -> list[Choice]:
+        usual = default_groups(self.beside, list(root.get("dev-dependencies", {})))
+        groups = [Choice("group", name) for name in [*usual, *self.file.turned_on(None, "group")]]
+        return groups + [Choice("extra", name) for name in self.file.turned_on(None, "extra")]
 
     def _reach(self, edges: Iterable[Table], active: list[str]) -> list[Table]:
         pending = list(edges)

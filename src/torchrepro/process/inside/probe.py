@@ -29,6 +29,7 @@ def main(report: str, *names: str) -> None:
     facts = {
         "torch": str(torch.__version__),
         "git_version": getattr(getattr(torch, "version", None), "git_version", None),
+        "folder": os.path.dirname(os.path.realpath(torch.__file__)),
         "gpus": cuda.device_count() if cuda and "gpus" in names else 0,
         "api": {name: _exists(name) for name in names if name != "gpus"},
     }

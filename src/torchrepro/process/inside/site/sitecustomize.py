@@ -28,19 +28,29 @@ class _State:
     worker = False  # forked or started by multiprocessing, so a part of the script
     importing = False
     exceptions = 0
+    last_reported: "tuple[int, str] | None" = None
 
 
 def _emit(kind: str, *details: object) -> None:
     if not _State.folder:
         return
+    line = (ascii((time.time(), os.getpid(), kind, *details)) + "\n").encode()
     try:
         events = os.open(_State.folder + "/events", os.O_WRONLY | os.O_APPEND)
         try:
-            os.write(events, (ascii((time.time(), os.getpid(), kind, *details)) + "\n").encode())
+            if os.write(events, line) < len(line):
+                _admit_loss()
         finally:
             os.close(events)
     except OSError:
-        pass  # the script's own limits must not make it fail here
+        _admit_loss()  # the script's own limits must not make it fail here
+
+
+def _admit_loss() -> None:
+    try:
+        os.unlink(_State.folder + "/intact")
+    except OSError:
+        return
 
 
 def begin() -> None:
@@ -62,7 +72,9 @@ def begin() -> None:
 
             reader = ctypes.c_ulong(int(os.environ["TORCHREPRO_PTRACER"]))
             ctypes.CDLL(None).prctl(_PR_SET_PTRACER, reader, 0, 0, 0)
-    except (OSError, ImportError):
+    except OSError:
+        _admit_loss()
+    except ImportError:
         pass
 
 
@@ -75,20 +87,63 @@ def _report(error: "BaseException | None", excusable: bool = False) -> None:
     if error is None or isinstance(error, SystemExit) or _State.exceptions >= _MOST_EXCEPTIONS:
         return
     _State.exceptions += 1
-    frames = []
+    frames, torch_call = [], False
     traceback = error.__traceback__
     while traceback:
         code = traceback.tb_frame.f_code
         frames.append((code.co_name, code.co_filename, traceback.tb_lineno))
-        traceback = traceback.tb_next
+        innermost, traceback = traceback, traceback.tb_next
     try:
         text = str(error)[:4000]
     except Exception:
         text = "(unprintable)"
+    if _State.last_reported == (id(error), text):  # on its way up through a second hook
+        return
+    _State.last_reported = (id(error), text)
     # An interrupt is how a parent ends a child on purpose.
     excusable = excusable or isinstance(error, KeyboardInterrupt)
     message = type(error).__name__ + (": " + text if text else "")
-    _emit("exception", message, frames[::-1][:64], threading.current_thread().name, excusable)
+    if frames and "unexpected keyword" in text:
+        torch_call = _calls_torch(innermost, text)
+    thread = threading.current_thread().name
+    _emit("exception", message, frames[::-1][:64], thread, excusable, torch_call)
+
+
+def _calls_torch(traceback: "Any", message: str) -> bool:
+    """Whether the function that refused a keyword is torch's.
+
+    It never got a frame, so it is looked up from the call in its caller's source.
+    """
+    import ast
+    import linecache
+
+    frame = traceback.tb_frame
+    names = {**frame.f_globals, **frame.f_locals}
+
+    def owner(node: "Any") -> str:
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes, node = [node.attr, *attributes], node.value
+        if isinstance(node, ast.Call):  # a method of a result, as in torch.ones(1).sum(new=1)
+            return owner(node.func)
+        found = names[node.id]
+        for attribute in attributes:
+            found = getattr(found, attribute)
+        module = getattr(found, "__module__", None) or type(found.__self__).__module__
+        return str(module).partition(".")[0]
+
+    try:
+        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+        calls = [
+            node
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call)
+            and node.lineno <= traceback.tb_lineno <= getattr(node, "end_lineno", node.lineno)
+            and any(given.arg is None or repr(given.arg) in message for given in node.keywords)
+        ]
+        return {owner(call.func) for call in calls} == {"torch"}
+    except Exception:
+        return False
 
 
 def _report_uncaught(error: BaseException) -> None:
@@ -129,9 +184,9 @@ def _before(owner: object, name: str, action: "Function") -> None:
 
 
 def _reporting(run: "Function") -> "Function":
-    def run_and_report() -> None:
+    def run_and_report(*arguments: "Any") -> "Any":
         try:
-            run()
+            return run(*arguments)
         except BaseException as error:
             _report(error)
             raise
@@ -201,7 +256,7 @@ _PATCHES: "dict[str, tuple[str, str, Function]]" = {
 
 def _import_torch(execute: "Function", module: "ModuleType") -> None:
     _State.importing = True
-    _emit("import", module.__name__)
+    _emit("import", module.__name__, os.path.abspath(module.__file__ or ""))
     forbidden = sys.dont_write_bytecode
     sys.dont_write_bytecode = forbidden and "TORCHREPRO_BYTECODE" not in os.environ
     try:
@@ -218,6 +273,10 @@ def _import_torch(execute: "Function", module: "ModuleType") -> None:
 
 def _import_and_patch(execute: "Function", module: "ModuleType") -> None:
     execute(module)
+    if module.__name__ == "multiprocessing.spawn":
+        # A fork server prints what a worker raises while it loads, and tells nobody else.
+        vars(module)["_main"] = _reporting(module._main)
+        return
     class_name, function, action = _PATCHES[module.__name__]
     owner = getattr(module, class_name, module)
     if hasattr(owner, function):
@@ -230,7 +289,7 @@ class _ImportWatcher:
     @classmethod
     def find_spec(cls, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         is_torch = not _State.importing and name.partition(".")[0] == "torch"
-        if not is_torch and name not in _PATCHES:
+        if not is_torch and name not in (*_PATCHES, "multiprocessing.spawn"):
             return None
         later = sys.meta_path[sys.meta_path.index(cls) + 1 :]
         specs = (f.find_spec(name, path, target) for f in later if hasattr(f, "find_spec"))

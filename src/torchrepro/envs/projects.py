@@ -1,0 +1,254 @@
+"""A team's project: the file that pins it, and what its own tool would install from that."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from torchrepro.core.errors import BuildError, InputError
+from torchrepro.core.progress import Progress
+from torchrepro.core.versions import allows
+from torchrepro.envs.compiler import PIPS_RULES, Compiler, Job, Unsatisfiable
+from torchrepro.envs.interpreters import version_of
+from torchrepro.envs.mirror import with_credentials
+from torchrepro.envs.pinned import Locked, Pinned
+from torchrepro.envs.pins import pyproject, read_listing
+from torchrepro.envs.pins.file import PinFile, Table, read_bytes
+from torchrepro.envs.pins.listing import Entry, Listing, is_public
+from torchrepro.envs.requests import ProjectFile, exact_version
+from torchrepro.envs.shadow import shadow
+from torchrepro.envs.sources import DEFAULT, Source, source_at
+from torchrepro.envs.uv import Uv
+from torchrepro.envs.uv_export import export
+
+_REQUIRED_UV = re.compile(r"(?m)^required-version\s*=.*$")  # we have only the one
+
+
+@dataclass(frozen=True)
+class Change:
+    """How a resolution is to differ from the project's own."""
+
+    without_torch: bool = False  # a build will bring its own
+    bounds: tuple[str, ...] = ()  # what that build needs of other packages, heeded if they fit
+    source: Source = DEFAULT  # one more place to find torch
+
+
+class Projects:
+    def __init__(self, uv: Uv, compiler: Compiler, progress: Progress) -> None:
+        self._uv = uv
+        self._compiler = compiler
+        self._progress = progress
+        self._locked: dict[tuple[ProjectFile, str, Change], Locked] = {}
+
+    def lock(self, project: ProjectFile, python: str, change: Change | None = None) -> Locked:
+        """Every package with its version and origin, the project's own included."""
+        key = (project, python, change or Change())
+        if key not in self._locked:
+            self._progress.status(f"resolving {project.path} for Python {python}")
+            try:
+                self._locked[key] = self._lock(*key)
+            except BuildError as error:
+                message = f"cannot resolve {project.path} for Python {python}:\n{error}"
+                raise type(error)(message) from None
+        return self._locked[key]
+
+    def _lock(self, project: ProjectFile, python: str, change: Change) -> Locked:
+        reading = _Reading(project, version_of(python))
+        listing, known = reading.listing, _declared_indexes(reading.file.project_beside())
+        bound, version = listing.requires_python, version_of(python)
+        if not allows(bound, version):
+            raise InputError(f"{project.path} requires Python {bound}, not {version}")
+        rivals = tuple(f"--{kind} {name}" for kind, name in listing.rivals if kind != "member")
+        if listing.kind == "uv.lock":
+            listing = export(self._uv, reading.file, listing)
+        if listing.kind == "lock":
+            packages = tuple(_pinned(entry, known) for entry in listing.entries)
+            locked = Locked(packages, listing.torch_dependencies or frozenset())
+            if listing.torch_dependencies is None and not change.without_torch:
+                locked = dataclasses.replace(locked, torch_needs=self._needs(locked, python))
+        else:
+            with shadow(reading.differences()) as root:
+                job = _job(reading, root, change, known)
+                locked = _out_of(root, self._resolve(job, listing, python, change))
+            locked = _with_hashes(locked, listing)
+        if package := listing.package or project.package:
+            own = Pinned("", url=Path(package).absolute().as_uri())
+            others = (other for other in locked.packages if other.path != own.path)
+            locked = dataclasses.replace(locked, packages=(*others, own))
+        return dataclasses.replace(locked, rivals=rivals)
+
+    def _resolve(self, job: Job, listing: Listing, python: str, change: Change) -> Locked:
+        try:
+            bounded = dataclasses.replace(job, constraints=[*job.constraints, *change.bounds])
+            return self._compiler.compile(bounded, python)
+        except Unsatisfiable:
+            if not change.bounds:
+                raise
+            return self._compiler.compile(job, python)
+        except BuildError as error:
+            pins = [e for e in listing.entries if e.name == "torch" and _is_exact(e)]
+            if change.without_torch or not pins:
+                raise
+            return self._despite(error, job, listing, pins, python)
+
+    def _despite(
+        self, error: BuildError, job: Job, listing: Listing, pins: list[Entry], python: str
+    ) -> Locked:
+        """An exact torch is certain although an index is out of reach or a package won't build."""
+        limits = [f"{e.name}{e.specifier}" for e in listing.entries if e.name and e.specifier]
+        alone = dataclasses.replace(
+            _flat_job(listing), requirements=list(map(str, pins)), constraints=limits
+        )
+        alone = dataclasses.replace(
+            alone, only_from={e.name: _source(e.index) for e in pins if e.index}
+        )
+        offline = dataclasses.replace(job, options=[*job.options, "--offline"])
+        for attempt, problem in ((offline, None), (alone, str(error))):
+            try:
+                return dataclasses.replace(self._compiler.compile(attempt, python), problem=problem)
+            except BuildError:
+                continue
+        raise error
+
+    def _needs(self, locked: Locked, python: str) -> frozenset[str]:
+        """For a lock that records no graph."""
+        torch = locked.get("torch")
+        if torch is None:
+            return frozenset()
+        job = Job(
+            [torch.requirement],
+            preferred=locked.packages,
+            indexes=[package.source for package in locked.packages],
+            options=[PIPS_RULES],
+        )
+        return self._compiler.compile(job, python).torch_needs
+
+
+class _Reading:
+    """A pin file as it was read, perhaps from another revision."""
+
+    def __init__(self, project: ProjectFile, python: str) -> None:
+        self._project = project
+        self.file = PinFile(project.path, python, self._read, project.chosen)
+        is_built = project.path.name == "setup.py" and project.package
+        self.listing = Listing(kind="pyproject") if is_built else read_listing(self.file)
+
+    def _read(self, path: Path) -> bytes:
+        return (self._project.read or read_bytes)(path)
+
+    def differences(self) -> dict[Path, bytes | None]:
+        """The files that uv must not take from the disk as they are."""
+        files: dict[Path, bytes | None] = {}
+        for path in self._project.changed:
+            try:
+                files[path] = self._read(path)
+            except FileNotFoundError:
+                files[path] = None
+        if self.listing.kind == "pyproject" and self.file.path.name != "setup.py":
+            path = Path(os.path.abspath(self.file.path.with_name("pyproject.toml")))
+            content = _REQUIRED_UV.sub("", self.file.text()).encode()
+            if not path.is_file() or path.read_bytes() != content:
+                files[path] = content
+        return files
+
+
+def _job(reading: _Reading, root: str, change: Change, known: Sequence[Source]) -> Job:
+    listing, file = reading.listing, reading.file
+    if listing.kind == "pyproject":
+        groups = [] if file.path.name == "setup.py" else pyproject.default_groups(file.toml())
+        parts = [*listing.chosen, *(("group", group) for group in groups)]
+        job = Job(
+            options=[f"--{kind}={name}" for kind, name in parts],
+            project=Path(root + file.location(".")),
+            known=[*known, *(source_at(link, is_page=True) for link in listing.find_links)],
+        )
+    else:
+        job = _flat_job(listing, root)
+    return dataclasses.replace(
+        job, indexes=[change.source, *job.indexes], without_torch=change.without_torch
+    )
+
+
+def _flat_job(listing: Listing, root: str = "") -> Job:
+    """A list of requirements, resolved by pip's rules."""
+    links = [source_at(link, is_page=True) for link in listing.find_links]
+    indexes = [*map(_source, listing.indexes), *links]
+    default = links[0] if listing.no_index and links else _source(listing.default_index)
+    if DEFAULT in indexes:  # it can be searched only as the default
+        indexes, default = [default, *indexes], DEFAULT
+    wanted = [entry for entry in listing.entries if not entry.constraint]
+    return Job(
+        requirements=[_line(entry, root) for entry in wanted],
+        constraints=[
+            str(dataclasses.replace(entry, extras=()))
+            for entry in listing.entries
+            if entry.constraint and entry.name
+        ],
+        indexes=[index for index in indexes if index != default],
+        default=default,
+        only_from={entry.name: _source(entry.index) for entry in wanted if entry.index},
+        options=[PIPS_RULES, *listing.options],
+    )
+
+
+def _line(entry: Entry, root: str) -> str:
+    """A local project is read in the shadow, where it has the revision's pins."""
+    url = entry.url or ""
+    url = Path(url).as_uri() if url.startswith("/") else url
+    if not url.startswith("file:"):
+        return str(entry)
+    return str(dataclasses.replace(entry, url=url.replace("file://", f"file://{root}", 1)))
+
+
+def _out_of(root: str, locked: Locked) -> Locked:
+    def moved(package: Pinned) -> Pinned:
+        source = package.source
+        if source.folder and source.folder.is_relative_to(root):
+            source = source_at(str(source.folder).removeprefix(root))
+        url = package.url and package.url.replace(f"file://{root}/", "file:///", 1)
+        return dataclasses.replace(package, url=url, source=source)
+
+    return (
+        dataclasses.replace(locked, packages=tuple(map(moved, locked.packages))) if root else locked
+    )
+
+
+def _with_hashes(locked: Locked, listing: Listing) -> Locked:
+    hashes = {entry.name: entry.hashes for entry in listing.entries if entry.hashes}
+    packages = (dataclasses.replace(p, hashes=hashes.get(p.name, ())) for p in locked.packages)
+    return dataclasses.replace(locked, packages=tuple(packages))
+
+
+def _pinned(entry: Entry, known: Sequence[Source]) -> Pinned:
+    source = _source(entry.index)
+    same = (other for other in known if other.name.replace("***@", "").rstrip("/") == source.url)
+    version = None if entry.url else entry.specifier.removeprefix("==")
+    return Pinned(entry.name, version, entry.url, next(same, source), entry.hashes)
+
+
+def _source(place: str | None) -> Source:
+    """The user's mirror stands in for the public index."""
+    return DEFAULT if place is None or is_public(place) else source_at(place)
+
+
+def _declared_indexes(project: Table) -> list[Source]:
+    """A lock has neither their credentials nor their format."""
+    uv = project.get("tool", {}).get("uv", {})
+    indexes = [index for index in uv.get("index", []) if "://" in index.get("url", "")]
+    links = [link for link in uv.get("find-links", []) if "://" in link]
+    return [
+        *(
+            source_at(with_credentials(i["url"], i.get("name")), is_page=i.get("format") == "flat")
+            for i in indexes
+            if not is_public(i["url"])
+        ),
+        *(source_at(link, is_page=True) for link in links),
+    ]
+
+
+def _is_exact(torch: Entry) -> bool:
+    return exact_version(Requirement(str(torch))) is not None

@@ -1,0 +1,247 @@
+"""A project is installed as its own tool would install it."""
+
+import json
+
+import pytest
+from standin import SEGV, sha256_of, torch_wheel, wheel
+
+SAYS_VERSIONS = """
+    from importlib.metadata import distributions
+    print(*sorted(f"{found.name}=={found.version}" for found in distributions()))
+    """
+BACKEND = '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+
+
+@pytest.fixture
+def cpu(cli, index):
+    """PyTorch's CPU index, which also holds old versions of a few other packages."""
+    folder = index.folder / "whl/cpu"
+    for version in ("2.3.1", "2.8.0"):
+        torch_wheel(cli.wheels, version, requires=["jinja2"])
+        torch_wheel(folder, f"{version}+cpu", requires=["jinja2"])
+        wheel(cli.wheels, "torchaudio", version, requires=[f"torch=={version}"])
+    for name in ("jinja2", "requests", "setuptools", "numpy"):
+        wheel(folder, name, "1.0"), wheel(cli.wheels, name, "3.0")
+    return f"{index.url}/whl/cpu"
+
+
+def installed(cli, *arguments):
+    done = cli("run", cli.write("versions.py", SAYS_VERSIONS), "--python", cli.python, *arguments)
+    assert done.status == 0, done.output
+    return set(done.result["attempts"][0]["output"].split())
+
+
+def uv_project(cli, cpu, torch="2.3.1"):
+    cli.write("src/trainer/__init__.py", "import requests, torch")
+    cli.write(
+        "pyproject.toml",
+        f"""
+        [project]
+        name = "trainer"
+        version = "1"
+        requires-python = ">=3.11"
+        dependencies = ["requests>=2"]
+        optional-dependencies = {{cpu = ["torch=={torch}"], gpu = ["torch=={torch}"]}}
+        [dependency-groups]
+        audio = ["torchaudio"]
+        [tool.uv]
+        conflicts = [[{{extra = "cpu"}}, {{extra = "gpu"}}]]
+        sources.torch = [{{index = "cpu", extra = "cpu"}}]
+        index = [{{name = "cpu", url = "{cpu}", explicit = true}}]
+        {BACKEND.replace(chr(10), chr(10) + " " * 8)}
+        """,
+    )
+
+
+def lock(cli):
+    done = cli.shell("uv lock")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "pyproject.toml"])
+def test_each_package_comes_from_where_the_file_says(cli, cpu, name):
+    uv_project(cli, cpu)
+    lock(cli)
+    packages = installed(cli, "--torch", name, "--extra", "cpu", "--group", "audio")
+    assert packages >= {"torch==2.3.1+cpu", "requests==3.0", "torchaudio==2.3.1", "trainer==1"}
+    assert "jinja2==3.0" in packages
+
+
+def test_extras_are_chosen_by_flag_or_setting(cli, cpu):
+    uv_project(cli, cpu)
+    lock(cli)
+    refused = cli("check", "uv.lock")
+    assert (refused.status, "--extra NAME" in refused.output) == (2, True)
+    assert "Did you mean cpu?" in cli("check", "uv.lock", "--extra", "cpuu").output
+    with open(cli.folder / "pyproject.toml", "a") as settings:
+        settings.write('[tool.torchrepro]\nextras = ["cpu"]\n')
+    assert cli("check", "uv.lock").data["check"]["build"]["torch"] == "2.3.1+cpu"
+    assert not cli.cache.exists()
+    assert "torch==2.3.1" in installed(cli, "--torch", "uv.lock", "--extra", "gpu")
+
+
+def test_both_sides_of_a_gate_run_the_working_trees_code(cli, cpu, index):
+    torch_wheel(index.folder / "whl/cpu", "2.8.0+cpu", SEGV)
+    uv_project(cli, cpu)
+    lock(cli), cli.commit()
+    uv_project(cli, cpu, "2.8.0")
+    lock(cli)
+    cli.write("src/trainer/fresh.py", "import torch\nstep = torch.work")
+    cli.write("smoke/train.py", "from trainer.fresh import step; step()")
+    cli.write("smoke/broken.py", "import trainer.gone")
+    done = cli("gate", "smoke", "--from-ref=HEAD", "--to=uv.lock", "--extra=cpu", "--attempts=5")
+    gate = done.data["gate"]
+    assert (gate["new"], gate["inconclusive"]) == (["train"], ["broken"])
+    assert "broken on the baseline: Exception in the main process: ModuleNotFound" in done.output
+    finding = gate["findings"][1]
+    assert "crash 5/5" in cli.shell(finding["rerun"]).stdout
+    assert "Broke between 2.3.1+cpu and 2.8.0+cpu" in cli.shell(finding["bisect"]).stdout
+
+
+@pytest.mark.parametrize("flags", [["--project", "."], ["--with", "."], ["--project", "uv.lock"]])
+def test_the_builds_torch_overrides_the_projects(cli, cpu, flags):
+    pins = '["torch==2.3.1", "torchaudio==2.3.1", "requests==2.0"]'
+    cli.write("pyproject.toml", f'[project]\nname="a"\nversion="1"\ndependencies={pins}\n{BACKEND}')
+    cli.write("src/a/__init__.py", "")
+    wheel(cli.wheels, "requests", "2.0")
+    if "uv.lock" in flags:
+        lock(cli)
+    expected = {"torch==2.8.0", "torchaudio==2.8.0", "requests==2.0", "a==1"}
+    assert installed(cli, "--torch", "2.8.0", *flags) >= expected
+
+
+@pytest.mark.parametrize(
+    ("pins", "torch"),
+    [
+        ("torch>=2\ntorchaudio==2.3.1", "2.3.1"),
+        ("torchaudio==2.3.1", "2.3.1"),
+        ("--extra-index-url {cpu}\ntorch==2.3.1\nrequests>=2", "2.3.1+cpu"),
+        ("--extra-index-url {root}/whl/cu118\ntorch>=2", "2.8.0"),
+        ("--extra-index-url {root}/whl/empty\ntorch==2.3.1", "2.3.1"),
+        ("--extra-index-url {root}/private\ntorch==2.3.1", "2.3.1"),
+        ("-f {cpu}/torch_stable.html\ntorch==2.3.1+cpu", "2.3.1+cpu"),
+        ("torch @ {cpu}/torch-2.3.1%2Bcpu-py3-none-any.whl", "2.3.1+cpu"),
+        ("-i {cpu}\ntorch<2.8", "2.3.1+cpu"),
+    ],
+)
+def test_a_requirements_file_follows_pips_rules(cli, index, cpu, pins, torch):
+    torch_wheel(index.folder / "whl/cu118", "2.7.1+cu118")
+    index.intercept = lambda request: request.path.startswith("/private") and request.answer(401)
+    cli.write("pins.txt", pins.format(cpu=cpu, root=index.url))
+    assert f"torch=={torch}" in installed(cli, "--torch", "pins.txt")
+
+
+def test_a_poetry_project_takes_only_torch_from_its_explicit_source(cli, cpu):
+    cli.write("trainer/__init__.py", "")
+    cli.write(
+        "pyproject.toml",
+        f"""
+        [tool.poetry]
+        package-mode = false
+        dependencies = {{torch = {{version = "~2.3", source = "cpu"}}, requests = "*"}}
+        group.test.dependencies.numpy = "^3"
+        source = [{{name = "cpu", url = "{cpu}", priority = "explicit"}}]
+        """,
+    )
+    assert installed(cli, "--torch", "pyproject.toml") >= {"torch==2.3.1+cpu", "requests==3.0"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pins.txt", "torch>=2\ntorchaudio=={}"),
+        ("pins.txt", "-r other.txt"),
+        ("pins.txt", "-e ."),
+        ("pyproject.toml", None),
+    ],
+    ids=["sibling", "include", "local project", "project"],
+)
+def test_unchanged_compares_what_the_files_resolve_to(cli, cpu, name, text):
+    def pin(version):
+        project = f'[project]\nname="a"\nversion="1"\ndependencies=["torchaudio=={version}"]\n'
+        cli.write("pyproject.toml", project + BACKEND)
+        cli.write("other.txt", f"torchaudio=={version}")
+        cli.write("pins.txt", (text or "").format(version))
+
+    cli.write("src/a/__init__.py", "")
+    pin("2.3.1"), cli.commit(), pin("2.8.0")
+    gate = cli("gate", cli.script(), "--from-ref=HEAD", "--to", name, "--min-rate=1").data["gate"]
+    assert (gate["baseline"]["torch"], gate["candidate"]["torch"]) == ("2.3.1", "2.8.0")
+
+
+def test_requires_python_holds_for_an_exact_pin(cli, cpu):
+    project = '[project]\nname="a"\nversion="1"\ndependencies=["torch==2.3.1"]\n'
+    cli.write("pyproject.toml", project + 'requires-python = "<3.11"')
+    done = cli("plan", "--torch", "pyproject.toml", "--python", cli.python)
+    assert (done.status, "requires Python <3.11" in done.output) == (2, True)
+    assert cli("plan", "--torch", "pyproject.toml").data["cells"][0]["python"] == "3.10"
+    assert cli("check", "pyproject.toml").data["check"]["build"]["python"] == "3.10"
+
+
+def test_old_versions_on_torchs_index_do_not_keep_the_companions_out(cli, index):
+    folder = index.folder / "whl/cpu"
+    torch_wheel(folder, "2.1.2+cpu")
+    wheel(folder, "setuptools", "70.2.0"), wheel(cli.wheels, "setuptools", "69.0")
+    wheel(cli.wheels, "numpy", "1.26"), wheel(cli.wheels, "packaging", "24.0")
+    expected = {"torch==2.1.2+cpu", "setuptools==69.0", "numpy==1.26", "packaging==24.0"}
+    assert installed(cli, "--torch", "2.1.2", "--source", "cpu") == expected
+
+
+@pytest.mark.parametrize("name", ["pins.txt", "uv.lock", "poetry.lock"])
+def test_hashes_are_checked(cli, index, name):
+    index.lists_hashes = True
+    digest = f"sha256:{sha256_of(torch_wheel(cli.wheels, '2.4.0'))}"
+    cli.write("pins.txt", f"torch==2.4.0 --hash={digest}")
+    cli.write("pyproject.toml", '[project]\nname="a"\nversion="1"\ndependencies=["torch"]')
+    lock(cli)
+    package = f'name = "torch"\nversion = "2.4.0"\nfiles = [{{file = "x", hash = "{digest}"}}]'
+    cli.write("poetry.lock", f'[[package]]\n{package}\n[metadata]\ncontent-hash = "0"')
+    assert installed(cli, "--torch", name) == {"torch==2.4.0"}
+    cli("cache", "prune")
+    torch_wheel(cli.wheels, "2.4.0", "print('tampered')")
+    done = cli("run", cli.script(), "--torch", name)
+    assert (done.status, "Hash mismatch" in done.output) == (2, True), done.output
+
+
+def test_a_private_index_of_a_lock_gets_its_login_from_uvs_variables(cli, cpu, index):
+    uv_project(cli, cpu)
+    lock(cli)
+    login = "Basic bWU6czNjcmV0cGFzcw=="
+    index.intercept = lambda request: (
+        "/whl" in request.path and request.headers["Authorization"] != login and request.answer(401)
+    )
+    cli.env |= {"UV_INDEX_CPU_USERNAME": "me", "UV_INDEX_CPU_PASSWORD": "s3cretpass"}
+    for name in ("uv.lock", "pyproject.toml"):
+        assert "torch==2.3.1+cpu" in installed(cli, "--torch", name, "--extra", "cpu")
+        assert "s3cretpass" not in (cli.folder / "results.json").read_text()
+
+
+def test_a_cached_exact_pin_needs_no_network(cli, cpu, index):
+    (cli.folder / "freeze.txt").write_bytes("numpy==3.0\r\ntorch==2.3.1\r\n".encode("utf-16"))
+    before = installed(cli, "--torch", "freeze.txt")
+    index.close()
+    assert installed(cli, "--torch", "freeze.txt") == before
+
+
+def test_a_package_out_of_reach_stops_only_the_users_own_targets(cli, cpu, index):
+    cli.write("pins.txt", f"torch==2.3.1\ngone @ {index.url}/gone-1-py3-none-any.whl")
+    assert cli("plan", "--torch", "pins.txt").status == 0
+    done = cli("run", cli.script(), "--torch", "pins.txt")
+    assert (done.status, "gone" in done.result["summary"]) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("environment.yml", "name: a\ndependencies:\n  - pytorch=2.3", "conda environment"),
+        ("pixi.toml", '[workspace]\nname = "a"\nchannels = ["conda-forge"]', "pixi install"),
+        ("pixi.lock", "version: 6\nenvironments:\n  default: {}", "pixi install"),
+        ("Pipfile.lock", json.dumps({"_meta": {}}, indent=4), "pipenv requirements"),
+        ("setup.cfg", "[metadata]\nname = a\n[options]\ninstall_requires = torch", "--project"),
+        ("setup.py", "from setuptools import setup", "--project"),
+        ("Dockerfile", "# syntax\nFROM pytorch/pytorch", "a Dockerfile"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named_with_the_way_on(cli, name, text, said):
+    done = cli("check", cli.write(name, text))
+    assert (done.status, said in done.output) == (2, True)
