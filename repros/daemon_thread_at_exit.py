@@ -5,7 +5,7 @@
 # title = "A daemon thread inside a tensor op aborts the process at exit"
 # area = "threading"
 # reports = ["https://github.com/pytorch/pytorch/issues/38228"]
-# affected = [{}]
+# affected = [{ python = "<3.13.8" }]
 # race = true
 # warm = true
 # workaround = "Stop and join every thread that uses torch before the interpreter exits."
@@ -26,6 +26,8 @@
 """An op releases the GIL and takes it back in a C++ destructor. Once the interpreter is finalizing,
 CPython ends any other thread that asks for the GIL with pthread_exit. That unwinds through the
 destructor, which may not throw, so the process aborts.
+
+From Python 3.13.8 on, CPython parks such a thread instead of ending it.
 """
 
 import sys

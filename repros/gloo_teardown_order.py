@@ -10,7 +10,7 @@
 # timeout = 10
 # backends = ["gloo"]
 # needs.backend = "gloo"
-# affected = [{ introduced = "1.10.0" }]
+# affected = [{ introduced = "1.10.0", python = "<3.13.8" }]
 # workaround = "Wait for the work, then call destroy_process_group(). Destroying alone can hang."
 #
 # [[tool.torchrepro.signatures]]
@@ -26,6 +26,8 @@
 If Python is finalizing by then, it ends that thread from inside a C++ destructor, and the process
 aborts after its last line. The trigger is ours: rank 0 keeps the GIL from its last line until
 finalization, and rank 1 joins the collective in that time, which makes the race certain.
+
+From Python 3.13.8 on, CPython parks such a thread instead of ending it.
 """
 
 import atexit

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/190489"]
 # own-trigger = true
 # needs.backend = "gloo"
-# affected = [{ introduced = "2.12.0" }]
+# affected = [{ introduced = "2.12.0", python = "<3.13.8" }]
 # workaround = "Wait for the work, then call destroy_process_group() before the script ends."
 #
 # [[tool.torchrepro.signatures]]
@@ -21,6 +21,8 @@
 DDP's are, copies that state. The gloo thread needs the GIL to drop the copy. If the interpreter
 is finalizing by then, CPython ends the thread inside a destructor and the process aborts.
 The trigger is ours: it holds the GIL from the last line to finalization, to make the race certain.
+
+From Python 3.13.8 on, CPython parks such a thread instead of ending it.
 """
 
 import atexit

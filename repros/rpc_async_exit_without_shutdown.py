@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/136726"]
 # user-error = true
 # needs.api = ["torch.distributed.rpc.TensorPipeRpcBackendOptions"]
-# affected = [{}]
+# affected = [{ python = "<3.13.8" }]
 # race = true
 # warm = true
 # workaround = "Wait for every future and call rpc.shutdown() before the script ends."
@@ -21,6 +21,8 @@
 """An RPC's Python function runs on a C++ thread pool that the interpreter does not wait for. When
 it asks for the GIL during finalization, CPython ends the thread by unwinding it. That runs
 destructors which use Python without the GIL, or the pool swallows the unwind and glibc aborts.
+
+From Python 3.13.8 on, CPython parks such a thread instead of ending it.
 """
 
 import os

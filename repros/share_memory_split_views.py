@@ -15,13 +15,13 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "crash"
-# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# signal = ["SIGSEGV", "SIGABRT"]
 # phase = "run"
 # python = ["share_memory_"]
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "crash"
-# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# signal = ["SIGSEGV", "SIGABRT"]
 # phase = "run"
 # python = ["torch.equal"]
 #
@@ -39,6 +39,7 @@
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
 # phase = "run"
+# message = "Bad file descriptor"
 # python = ["share_memory_"]
 #
 # [[tool.torchrepro.signatures]]

@@ -15,13 +15,13 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "crash"
-# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# signal = ["SIGSEGV", "SIGABRT"]
 # phase = "run"
 # python = ["reduce_storage"]
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "crash"
-# signal = ["SIGSEGV", "SIGABRT", "SIGBUS"]
+# signal = ["SIGSEGV", "SIGABRT"]
 # phase = "run"
 # python = ["received"]
 #
@@ -34,17 +34,19 @@
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
 # phase = "run"
+# message = "Bad file descriptor"
 # python = ["reduce_storage"]
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
 # phase = "run"
+# message = "Bad file descriptor|sharing changed the data"
 # python = ["received"]
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "hang"
 # phase = "run"
-# python = ["_feed", "queue.get()"]
+# python = ["reduce_storage", "queue.get()"]
 # ///
 """Each queue has a feeder thread, which moves what it sends into shared memory.
 

@@ -29,15 +29,6 @@ def assess(
     if header.unconfirmed or not any(record.failures for record in records):
         return _unknown("never yet seen failing")
     release = release_of(torch)
-    here = [
-        r for r in records if Version(r.torch).public == torch.public and r.python == minor(python)
-    ]
-    if exact := [record for record in here if _is_of_build(record, torch, machine)]:
-        return _measured(header, exact, torch, python)
-    if here:
-        there = _measured(header, here, torch, python)
-        where = ", ".join(sorted({f"{record.torch} on {record.platform}" for record in here}))
-        return Assessment(there.state, "inferred", f"{there.explanation}, measured with {where}")
     # A record from a Python on which the header expects otherwise says nothing about this one.
     alike = [
         record
@@ -45,6 +36,15 @@ def assess(
         if covered(header.affected, record.torch, record.python)
         == covered(header.affected, record.torch, python)
     ]
+    here = [
+        r for r in alike if Version(r.torch).public == torch.public and r.python == minor(python)
+    ]
+    if exact := [record for record in here if _is_of_build(record, torch, machine)]:
+        return _measured(header, exact, torch, python)
+    if here:
+        there = _measured(header, here, torch, python)
+        where = ", ".join(sorted({f"{record.torch} on {record.platform}" for record in here}))
+        return Assessment(there.state, "inferred", f"{there.explanation}, measured with {where}")
     if release > max(record.release for record in records):
         return _unknown("newer than all evidence")
     claimed = covered(header.affected, str(torch), python)
@@ -52,7 +52,7 @@ def assess(
         return _unknown("a nightly near where it changed")
     is_bound = any(entry.python for entry in header.affected)
     if is_bound and not any(entry.covers_python(python) for entry in header.affected):
-        return Assessment("unaffected", "inferred", f"it does not fail on Python {minor(python)}")
+        return Assessment("unaffected", "inferred", f"it does not fail on Python {python}")
     same = [] if torch.is_prerelease else [r for r in alike if r.release == release]
     below = max((r.release for r in alike if r.release < release), default=None)
     above = min((r.release for r in alike if r.release >= release), default=None)

@@ -99,14 +99,13 @@ def _select_by_edges(file: PinFile, packages: list[Table], wanted: set[str]) -> 
         dropped = dependencies - needed
     while more := {name for parent, name, on in edges if on and parent in wanted} - wanted:
         wanted |= more
-    selected = [
+    return [
         package
         for package in packages
         if package["name"] not in dropped
         and (package["name"] in wanted or not package.get("optional"))
         and poetry_project.allows_python(file, package.get("python-versions", "*"))
     ]
-    return selected
 
 
 def _settle_forks(entries: list[Entry], declared: list[Entry]) -> list[Entry]:
