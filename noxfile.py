@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["nox>=2025.2.9", "packaging", "platformdirs", "pydantic>=2.11", "ruamel.yaml"]
+# dependencies = ["nox>=2026.7.11", "packaging", "platformdirs", "pydantic>=2.11", "ruamel.yaml"]
 # ///
 """nox builds only the harness's environment; torchrepro installs and runs the torch builds.
 
@@ -15,24 +15,26 @@ import nox
 ROOT = Path(__file__).parent
 sys.path.insert(0, str(ROOT / "src"))
 
+from torchrepro._files import read_text  # noqa: E402
 from torchrepro.core import matrix  # noqa: E402
 from torchrepro.core.errors import InputError  # noqa: E402
 from torchrepro.envs.mirror import configured_mirror  # noqa: E402
-from torchrepro.files import read_text  # noqa: E402
 
+nox.needs_version = ">=2026.7.11"  # for the exit status of a command that failed
 nox.options.sessions = ["lint", "tests"]
 nox.options.default_venv_backend = "uv|venv"
 nox.options.reuse_venv = "yes"
 
 COULD_NOT_TELL = 2
+WORKERS = ["-n", str((os.cpu_count() or 1) + 1), "--maxprocesses=8", "--dist=worksteal"]
 
 
-def install(session: nox.Session, extras: str = "") -> None:
+def install(session: nox.Session, extras: str = "", *flags: str) -> None:
     # nox installs through uv where it can, and uv does not read a mirror from pip's settings.
     mirror = configured_mirror()
     settings = {"UV_DEFAULT_INDEX": mirror.url, "SSL_CERT_FILE": mirror.certificates}
     given = {name: value for name, value in settings.items() if value}
-    session.install("-e", f".{extras}", env={"UV_COMPILE_BYTECODE": "1", **given})
+    session.install("-e", f".{extras}", *flags, env={"UV_COMPILE_BYTECODE": "1", **given})
 
 
 def torchrepro(session: nox.Session, *arguments: str) -> None:
@@ -44,10 +46,9 @@ def torchrepro(session: nox.Session, *arguments: str) -> None:
         session.run("torchrepro", *arguments, *session.posargs)
     except nox.command.CommandFailed as failure:
         # nox would turn every failure into 1, which here means a finding.
-        status = getattr(failure, "return_code", 1)
-        if status == 1:
+        if failure.return_code in (1, None):
             raise
-        sys.exit(status)
+        sys.exit(failure.return_code)
 
 
 def cells() -> list[nox.param]:
@@ -101,8 +102,26 @@ def bisect(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Test the harness. Downloads no torch."""
     install(session, "[test]")
-    workers = ["-n", str((os.cpu_count() or 1) + 1), "--maxprocesses=8", "--dist=worksteal"]
-    session.run("pytest", *workers, *session.posargs)
+    session.run("pytest", *WORKERS, *session.posargs)
+
+
+@nox.session
+def coverage(session: nox.Session) -> None:
+    """Report the tests' branch coverage, child processes included."""
+    install(session, "[test,coverage]")
+    data = {"COVERAGE_FILE": str(Path(session.create_tmp(), "coverage").absolute())}
+    session.run("coverage", "erase", env=data)
+    session.run("coverage", "run", "-m", "pytest", *WORKERS, *session.posargs, env=data)
+    session.run("coverage", "combine", "--quiet", env=data)
+    session.run("coverage", "report", env=data)
+    session.run("coverage", "report", "--include=*/torchrepro/core/*", "--fail-under=95", env=data)
+
+
+@nox.session(venv_backend="uv")
+def floors(session: nox.Session) -> None:
+    """Run the tests with the oldest version of each dependency that pyproject.toml allows."""
+    install(session, "[test]", "--resolution=lowest-direct")
+    session.run("pytest", *WORKERS, *session.posargs)
 
 
 @nox.session

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 
-from torchrepro.catalogue import DATA
+from torchrepro.catalogue.targets import DATA
 from torchrepro.core.progress import Progress
 from torchrepro.core.versions import OLDEST_TORCH, python_order
 from torchrepro.envs.cache import Cache

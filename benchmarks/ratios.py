@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from torchrepro.catalogue import load_script
+from torchrepro.catalogue.targets import load_script
 
 REPROS = Path(__file__).resolve().parents[1] / "repros"
 SCRIPT = REPROS / "compare_set_without_gil.py"

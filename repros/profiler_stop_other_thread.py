@@ -9,7 +9,7 @@
 # user-error = true
 # timeout = 8
 # needs.api = ["torch.profiler.profile.start"]
-# affected = [{ introduced = "1.13.0" }]
+# affected = [{ introduced = "1.13.0", python = "<3.15" }]
 # warm = true
 # workaround = "Call start() and stop() on the same thread."
 #

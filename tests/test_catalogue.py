@@ -9,13 +9,14 @@ import zipfile
 from collections import Counter, defaultdict
 
 import pytest
+from fakery import fakery_in
 from uv import find_uv_bin
 
-from torchrepro.catalogue import DATA, catalogue
+from torchrepro.catalogue.targets import DATA, catalogue
 from torchrepro.core.evidence import contradictions
 from torchrepro.core.statistics import chance_of_excess
 from torchrepro.core.versions import last_patches
-from torchrepro.overview import catalogue_page
+from torchrepro.report.catalogue import catalogue_page
 
 REPROS = catalogue()
 each_repro = pytest.mark.parametrize("repro", REPROS, ids=lambda repro: repro.id)
@@ -35,11 +36,28 @@ def test_it_stands_alone_on_python_38(repro):
 
 @each_repro
 def test_it_fakes_nothing(repro):
-    tree = ast.parse(repro.path.read_text())
-    used = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    assert not used & {"__version__", "version_info", "abort", "raise_signal", "alarm"}
-    assert "dump_traceback_later" not in used
+    assert fakery_in(repro.path.read_text()) == set()
     assert repro.header.has_workaround_flag == ("--workaround" in repro.path.read_text())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import os; os.abort()",
+        "from os import abort as finish; finish()",
+        "import os as system; system.kill(system.getpid(), 11)",
+        "import os; alias = os; alias.kill(0, 11)",
+        "import os; getattr(os, 'kill')(0, 11)",
+        "import importlib; importlib.import_module('os').kill(0, 11)",
+        "from signal import *",
+        "from torch import __version__ as release",
+        "import ctypes; ctypes.CDLL(None).abort()",
+        "from faulthandler import dump_traceback_later",
+        "exec('anything')",
+    ],
+)
+def test_no_alias_hides_a_faked_failure(source):
+    assert fakery_in(source)
 
 
 @each_repro
@@ -70,7 +88,9 @@ def test_it_fails_alike_warm_and_fresh(repro):
 
 def test_the_catalogue_page_is_current():
     written = (DATA / "docs/catalogue.md").read_text()
-    assert written == catalogue_page(REPROS), "run: torchrepro list --markdown docs/catalogue.md"
+    assert written == catalogue_page([repro.describe() for repro in REPROS]), (
+        "run: torchrepro list --markdown docs/catalogue.md"
+    )
 
 
 def test_the_wheel_carries_the_catalogue(tmp_path):
@@ -83,7 +103,8 @@ def test_the_wheel_carries_the_catalogue(tmp_path):
     (repro,) = json.loads(shown.stdout)["repros"]
     assert repro["path"].startswith(str(tmp_path))
     assert repro["evidence"]
-    assert (tmp_path / "site/torchrepro/data/matrix.yaml").exists()
+    for name in ("data/matrix.yaml", "data/releases.json", "py.typed"):
+        assert (tmp_path / "site/torchrepro" / name).exists()
 
 
 @each_repro

@@ -10,19 +10,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
+from torchrepro.catalogue.selection import matrix_requests
 from torchrepro.core import statistics
 from torchrepro.core.errors import InputError
-from torchrepro.core.evidence import Evidence, Record, contradictions
+from torchrepro.core.evidence import Evidence, contradictions
 from torchrepro.core.header import Signature, parse_script
 from torchrepro.core.matrix import parse_matrix, python_request
-from torchrepro.core.model import Attempt, Build, NativeFrame, Stack
+from torchrepro.core.model import Attempt, Build, NativeFrame, Record, Stack
+from torchrepro.core.secrets import redact
 from torchrepro.core.settings import parse_settings
 from torchrepro.core.signatures import matches, same_failure, signature_of
 from torchrepro.core.symbols import short_name
-from torchrepro.core.text import printable, redact
+from torchrepro.core.text import printable
 from torchrepro.core.versions import Range
 from torchrepro.envs.wheels import Wheel
-from torchrepro.selection import matrix_requests
 
 MATRIX = (
     "profiles:\n  default:\n    - python: [3.10, 3.12]\n      torch: 2.10\n      backend: gloo\n"

@@ -1,6 +1,7 @@
 """pytest and nox reach the same engine."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +56,52 @@ def test_nox_lists_each_cell_of_the_matrix():
     assert {"repro", "gate", "bisect", "bench", "tests"} <= sessions
     assert "cell(default-py3.10-torch2.0.1-gloo)" in sessions
     assert sum(name.startswith("cell(default-") for name in sessions) == 8
+
+
+def run_own_tests(cli, tests):
+    """As a team would: their own tests, with a torch on the path and the plugin asked for."""
+    cli.write("site/torch/__init__.py", "__version__ = '2.4.1'")
+    cli.write("site/torch-2.4.1.dist-info/METADATA", "Name: torch\nVersion: 2.4.1")
+    cli.write("tests/repros/test_ours.py", tests)
+    flags = "-p torchrepro.pytest_plugin --strict-markers -rs tests"
+    return cli.shell(f"PYTHONPATH=$PWD/site python -m pytest {flags}").stdout
+
+
+def test_the_marker_skips_only_where_the_bug_is_known_to_strike(cli):
+    cli.write("tests/repros/helpers.py", "raise SystemExit('this is no repro')")
+    output = run_own_tests(
+        cli,
+        """
+        import pytest
+
+        @pytest.mark.torch_bug("nested_profilers")
+        def test_struck(): assert False
+
+        @pytest.mark.torch_bug("fork_after_set_num_threads", "nccl_teardown_order")
+        def test_spared_or_unknown(): pass
+
+        @pytest.mark.torch_bug("nested_profiler")
+        def test_mistyped(): pass
+        """,
+    )
+    assert "1 passed, 1 skipped, 1 error" in output
+    assert re.search(r"SKIPPED.*test_ours.py.*nested_profilers.*https://github.com/pytorch", output)
+    assert "Did you mean nested_profilers?" in output
+    assert not cli.cache.exists()
+
+
+def test_supervise_says_what_died_and_where(cli):
+    cli.write("fine.py", "import sys; assert sys.argv[1:] == ['--lr', '1']")
+    cli.write("skips.py", "raise SystemExit(77)")
+    cli.write("dies.py", "import os\ndef step():\n    os.abort()\nos.fork() or step()\nos.wait()")
+    output = run_own_tests(
+        cli,
+        """
+        def test_fine(supervise): supervise("fine.py", ["--lr", "1"], attempts=3).assert_clean()
+        def test_skips(supervise): supervise("skips.py").assert_clean()
+        def test_dies(supervise): supervise("dies.py").assert_clean()
+        """,
+    )
+    assert "2 failed, 1 passed" in output
+    assert "signal: SIGABRT, process: child, phase: run" in output
+    assert re.search(r"step \(.*dies.py:3\)  os.abort\(\)", output)

@@ -10,7 +10,7 @@ from torchrepro.core.model import Gate, Results, Shard
 from torchrepro.core.verdict import exit_status
 from torchrepro.report import html, junit, markdown
 from torchrepro.report.merge import merge
-from torchrepro.stored_results import read_results
+from torchrepro.report.stored import read_results
 
 MINIMAL = """{"format": 1,
  "results": [{"repro": "fork_after_set_num_threads", "backend": null,

@@ -16,7 +16,7 @@ from torchrepro.core import model
 from torchrepro.core.model import Attempt, Build, Gate, GateFinding, Result, Results
 from torchrepro.core.verdict import exit_status
 from torchrepro.report import html, junit, markdown
-from torchrepro.stored_results import schema
+from torchrepro.report.stored import schema
 
 SCHEMA = Path(__file__).parents[1] / "docs" / "results.schema.json"
 HOSTILE = (

@@ -1,9 +1,8 @@
-"""The `torchrepro` command. A command's module is imported only when it runs."""
+"""The `torchrepro` command: flags in, reports and an exit status out. It decides nothing."""
 
 import atexit
 import contextlib
 import gc
-import importlib
 import io
 import os
 import signal
@@ -15,8 +14,7 @@ from torchrepro.cli.parser import parse
 from torchrepro.core.errors import TorchreproError
 
 _COULD_NOT_TELL = 2
-GIT_BISECT_STOP = 130  # above 127, git ends the search
-_READ_ONLY = ("browse", "check", "record", "report")
+_GIT_BISECT_STOP = 130  # above 127, git ends the search
 _INTERRUPTIONS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
@@ -38,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     ours = words[: words.index("--")] if "--" in words else words
     # To git, any status from 1 to 127 but 125 says that the commit is bad.
-    could_not_tell = GIT_BISECT_STOP if "--git-bisect" in ours else _COULD_NOT_TELL
+    could_not_tell = _GIT_BISECT_STOP if "--git-bisect" in ours else _COULD_NOT_TELL
     _prepare_streams()
     try:
         return _dispatch(parse(words))
@@ -67,11 +65,9 @@ def _prepare_streams() -> None:
 def _dispatch(arguments: Namespace) -> int:
     _on_interruptions(_interrupt)
     atexit.register(gc.freeze)  # the collection at exit would be a sixth of a short command's time
-    module, function = arguments.handler.split(":")
-    if sys.platform != "linux" and module not in _READ_ONLY:
-        raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
-    status: int = getattr(importlib.import_module(f"torchrepro.cli.{module}"), function)(arguments)
-    return status
+    from torchrepro.cli.dispatch import dispatch  # after parsing, so that --help is quick
+
+    return dispatch(arguments.verb, arguments)
 
 
 def _describe(error: Exception) -> str:

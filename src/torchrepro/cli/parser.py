@@ -5,11 +5,11 @@ import os
 from pathlib import Path
 from typing import NoReturn
 
-from torchrepro.cli import values
+from torchrepro.commands import values
 from torchrepro.core.secrets import redact, secrets_in
+from torchrepro.report import RENDERERS
 
 _BUILD = "a torch version, latest, nightly, an interpreter or environment, or a pin file"
-_REPORTS = ("json", "junit", "markdown", "html")
 _EPILOG = "Exit status: 0 nothing wrong, 1 a finding, 2 could not tell."
 
 
@@ -115,7 +115,7 @@ def _json(parser: _Parser) -> None:
 
 def _reports(parser: _Parser) -> None:
     _json(parser)
-    for kind in _REPORTS[1:]:
+    for kind in (kind for kind in RENDERERS if kind != "json"):
         parser.add_argument(f"--{kind}", type=values.output, metavar="FILE")
 
 
@@ -227,18 +227,18 @@ def _cache(parser: _Parser) -> None:
 
 
 _COMMANDS = {
-    "run": (_run, "run:run", "run targets over the matrix, or on one build"),
-    "plan": (_plan, "run:plan", "print the matrix's cells and download sizes; install nothing"),
-    "list": (_list, "browse:list_repros", "list the catalogue"),
-    "show": (_show, "browse:show", "show one repro"),
-    "new": (_new, "new:new", "scaffold a repro, or wrap a failing script"),
-    "gate": (_gate, "gate:gate", "will this upgrade bring a crash that we don't have today?"),
-    "check": (_check, "check:check", "say from evidence what affects a build; run nothing"),
-    "bisect": (_bisect, "bisect:bisect", "find the adjacent builds where behaviour changes"),
-    "explore": (_explore, "explore:explore", "find a repro's smallest failing parameters"),
-    "record": (_record, "record:record", "fold results into the evidence"),
-    "report": (_report, "report:report", "merge results files and render them"),
-    "cache": (_cache, "disk:cache", "list builds; prune all not in use, or down to --cache-limit"),
+    "run": (_run, "run targets over the matrix, or on one build"),
+    "plan": (_plan, "print the matrix's cells and download sizes; install nothing"),
+    "list": (_list, "list the catalogue"),
+    "show": (_show, "show one repro"),
+    "new": (_new, "scaffold a repro, or wrap a failing script"),
+    "gate": (_gate, "will this upgrade bring a crash that we don't have today?"),
+    "check": (_check, "say from evidence what affects a build; run nothing"),
+    "bisect": (_bisect, "find the adjacent builds where behaviour changes"),
+    "explore": (_explore, "find a repro's smallest failing parameters"),
+    "record": (_record, "fold results into the evidence"),
+    "report": (_report, "merge results files and render them"),
+    "cache": (_cache, "list builds; prune all not in use, or down to --cache-limit"),
 }
 
 
@@ -250,12 +250,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     top.add_argument("--version", action="store_true")
     commands = top.add_subparsers(metavar="COMMAND", parser_class=_Parser)
-    for name, (add_flags, handler, summary) in _COMMANDS.items():
+    for name, (add_flags, summary) in _COMMANDS.items():
         command = commands.add_parser(
             name, help=summary, description=summary, epilog=_EPILOG, allow_abbrev=False
         )
         add_flags(command)
-        command.set_defaults(handler=handler)
+        command.set_defaults(verb=name)
     if not argv or argv[0] not in _COMMANDS:
         if top.parse_args(argv).version:
             from importlib.metadata import version
@@ -267,7 +267,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     end = argv.index("--") if "--" in argv else len(argv)
     arguments = commands.choices[argv[0]].parse_intermixed_args(argv[1:end])
     arguments.script_arguments = tuple(argv[end + 1 :])
-    reports = [path for kind in _REPORTS if (path := getattr(arguments, kind, None))]
+    reports = [path for kind in RENDERERS if (path := getattr(arguments, kind, None))]
     files = [path.resolve() for path in reports if str(path) != "-" and not path.is_char_device()]
     if len(set(files)) < len(files):
         commands.choices[argv[0]].error("two reports would be written to the same file")

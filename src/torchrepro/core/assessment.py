@@ -5,8 +5,9 @@ from typing import Literal
 
 from packaging.version import Version
 
-from torchrepro.core.evidence import Evidence, Record
+from torchrepro.core.evidence import Evidence
 from torchrepro.core.header import Header
+from torchrepro.core.model import Record
 from torchrepro.core.versions import covered, minor, release_of
 
 

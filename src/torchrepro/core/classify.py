@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from torchrepro.core.model import Attempt, Outcome, Phase, Stack
+from torchrepro.core.header import Phase
+from torchrepro.core.model import Attempt, Outcome, Stack
 from torchrepro.core.signatures import library_frames, signature_of, title_of
 
 _MOST_CONSEQUENCES = 10

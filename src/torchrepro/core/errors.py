@@ -1,5 +1,6 @@
 """The errors that reach a user as one message and exit status 2."""
 
+import argparse
 import difflib
 from collections.abc import Iterable
 
@@ -10,6 +11,10 @@ class TorchreproError(Exception):
 
 class InputError(TorchreproError):
     """A flag, name or file that the user gave is wrong."""
+
+
+class BadValue(InputError, argparse.ArgumentTypeError):
+    """The value of a flag or keyword is wrong. argparse and pytest show the message as it is."""
 
 
 class NamesNoTorch(InputError):

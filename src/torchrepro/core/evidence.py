@@ -8,37 +8,10 @@ from packaging.version import Version
 from pydantic import BaseModel
 
 from torchrepro.core.header import Header
-from torchrepro.core.model import Attempt, Result
+from torchrepro.core.model import Attempt, Record, Result
 from torchrepro.core.statistics import lower_bound
 from torchrepro.core.verdict import LACKS_API
-from torchrepro.core.versions import VersionText, covered, parse_version, python_order, release_of
-
-
-class Record(BaseModel):
-    torch: VersionText
-    python: str
-    platform: str
-    backend: str | None = None
-    workaround: bool = False
-    warm: bool = False
-    failures: int = 0
-    attempts: int = 0
-    other_failures: int = 0
-    missing_api: bool = False
-    runs: list[str] = []  # the results files folded in, so that none counts twice
-
-    @property
-    def release(self) -> Version:
-        return release_of(Version(self.torch))
-
-    @property
-    def is_clean(self) -> bool:
-        return self.attempts > 0 and not self.failures and not self.other_failures
-
-    @property
-    def key(self) -> tuple[Version, Version, str, str, bool, bool]:
-        build = Version(self.torch), python_order(self.python), self.platform
-        return *build, self.backend or "", self.workaround, self.warm
+from torchrepro.core.versions import covered, parse_version, release_of
 
 
 class Evidence(BaseModel):

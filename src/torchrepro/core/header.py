@@ -8,7 +8,6 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Phase, Process
 from torchrepro.core.validation import (
     AnyCase,
     OneOrMore,
@@ -19,6 +18,8 @@ from torchrepro.core.validation import (
 )
 from torchrepro.core.versions import Range, SpecifierText
 
+Process = Literal["main", "child"]
+Phase = Literal["import", "run", "exit"]
 Backend = AnyCase[Literal["gloo", "nccl"]]
 
 

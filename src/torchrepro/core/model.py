@@ -2,15 +2,19 @@
 
 from typing import Literal
 
+from packaging.version import Version
 from pydantic import BaseModel, Field
 
-from torchrepro.core.versions import minor
+from torchrepro.core import verdict
+from torchrepro.core.header import Header, Phase, Process
+from torchrepro.core.versions import VersionText, minor, python_order, release_of
 
 FORMAT = 1
 
 Outcome = Literal["clean", "crash", "hang", "exception", "exit", "killed"]
-Process = Literal["main", "child"]
-Phase = Literal["import", "run", "exit"]
+Command = Literal[
+    "run", "plan", "list", "show", "new", "gate", "check", "bisect", "explore", "record", "cache"
+]
 Status = Literal["reproduced", "other-failure", "clean", "skipped", "error"]
 Verdict = Literal["ok", "known", "unexpected", "not-reproduced", "skipped", "inconclusive"]
 SkipKind = Literal["gpu", "api", "wheel", "other"]
@@ -235,6 +239,81 @@ class Explore(BaseModel):
     examples: int = 0
 
 
+class Record(BaseModel):
+    """What a repro did on one build, over all the runs that were recorded."""
+
+    torch: VersionText
+    python: str
+    platform: str
+    backend: str | None = None
+    workaround: bool = False
+    warm: bool = False
+    failures: int = 0
+    attempts: int = 0
+    other_failures: int = 0
+    missing_api: bool = False
+    runs: list[str] = []  # the results files folded in, so that none counts twice
+
+    @property
+    def release(self) -> Version:
+        return release_of(Version(self.torch))
+
+    @property
+    def is_clean(self) -> bool:
+        return self.attempts > 0 and not self.failures and not self.other_failures
+
+    @property
+    def key(self) -> tuple[Version, Version, str, str, bool, bool]:
+        build = Version(self.torch), python_order(self.python), self.platform
+        return *build, self.backend or "", self.workaround, self.warm
+
+
+class Repro(Header):
+    """A repro as `list` and `show` give it: its header, and what is known beside that."""
+
+    id: str
+    path: str
+    name_to_run: str = Field("", description="How a command line names it")
+    mechanism: str | None = Field(None, description="Its docstring")
+    evidence: list[Record] | None = None
+
+
+class Fleet(BaseModel):
+    """What it takes to run a plan on several machines."""
+
+    shards: int
+    matrix: str | None = Field(None, description="A matrix file with every version pinned")
+
+
+class Created(BaseModel):
+    path: str
+    expects: str | None = Field(None, description="The failure that its header describes")
+
+
+class Recorded(BaseModel):
+    added: int
+    files: list[str]
+    contradictions: dict[str, list[str]] = Field({}, description="By repro: what to update")
+
+
+class CachedBuild(BaseModel):
+    torch: str
+    python: str
+    source: str
+    bytes: int
+    last_used: str
+    in_use: bool
+    path: str
+
+
+class CacheState(BaseModel):
+    builds: list[CachedBuild]
+    bytes: int
+    limit: int
+    folder: str = ""
+    freed: int | None = None
+
+
 class Shard(BaseModel):
     index: int
     count: int
@@ -242,7 +321,10 @@ class Shard(BaseModel):
 
 
 class Results(BaseModel):
+    """What a command found. Beside `results`, only the part that is that command's is set."""
+
     format: Literal[1] = 1
+    command: Command | None = Field(None, description="Absent from older files")
     id: str = ""
     complete: bool = True
     strict: bool = False
@@ -254,3 +336,28 @@ class Results(BaseModel):
     check: Check | None = None
     bisect: Bisect | None = None
     explore: Explore | None = None
+    fleet: Fleet | None = None
+    repros: list[Repro] | None = None
+    created: Created | None = None
+    recorded: Recorded | None = None
+    cache: CacheState | None = None
+
+    @property
+    def exit_status(self) -> int:
+        """0 if nothing is wrong, 1 for a finding, and 2 if it could not tell."""
+        return verdict.exit_status(self)
+
+    @property
+    def made_by(self) -> Command:
+        """The command. Older results do not name it, and are told by their parts."""
+        parts: dict[Command, object] = {
+            "gate": self.gate,
+            "check": self.check,
+            "bisect": self.bisect,
+            "explore": self.explore,
+            "plan": self.cells,
+            "list": self.repros,
+            "cache": self.cache,
+        }
+        told = (command for command, part in parts.items() if part is not None)
+        return self.command or next(told, "run")

@@ -2,9 +2,6 @@
 
 import re
 
-from torchrepro.core.secrets import redact as redact
-from torchrepro.core.secrets import secrets_in as secrets_in
-
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

@@ -4,11 +4,16 @@ A case passes only on positive evidence. It ran as often as was wanted, everythi
 worked, and nothing failed. A failure that was seen stands, whatever came after it.
 """
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from torchrepro.core.model import Attempt, Result, Results, Status, Verdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from torchrepro.core.statistics import rate_ruled_out
 from torchrepro.core.text import percent
+
+if TYPE_CHECKING:  # the model imports this module
+    from torchrepro.core.model import Attempt, Result, Results, Status, Verdict
 
 NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
 CANNOT_RUN_HERE = 77  # a script's exit status
@@ -110,9 +115,8 @@ def _has_finding(results: Results) -> bool:
         return bool(results.gate.new)
     if results.check:
         return bool(set(results.check.affected) - set(results.check.waived))
-    if results.bisect or results.explore:
-        return False
-    return any(is_finding(result, results.strict) for result in results.results)
+    is_run = results.made_by == "run"
+    return is_run and any(is_finding(result, results.strict) for result in results.results)
 
 
 def _is_undecided(results: Results) -> bool:
@@ -126,6 +130,8 @@ def _is_undecided(results: Results) -> bool:
         return not results.explore.smallest
     if results.cells is not None:
         return any(cell.error for cell in results.cells)
+    if results.made_by != "run":
+        return False
     if any(result.verdict == "inconclusive" for result in results.results):
         return True
     # Whether anything ran is judged over all shards, when they are merged.

@@ -15,10 +15,10 @@ from pathlib import Path
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
+from torchrepro._files import write_text
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.text import format_size
 from torchrepro.envs.locks import locked, refuse
-from torchrepro.files import write_text
 
 _MARKER = "torchrepro.json"
 _KEPT_LOG_FOLDERS = 20

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from torchrepro._files import write_text
 from torchrepro.core.errors import BuildError
 from torchrepro.core.model import Attempt, Build
-from torchrepro.files import write_text
 from torchrepro.process.stacks import INSIDE
 
 # Settings of the caller's that would change what a repro tests.

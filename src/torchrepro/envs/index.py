@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from torchrepro._files import write_text
 from torchrepro.core.errors import BuildError
-from torchrepro.core.text import redact
+from torchrepro.core.secrets import redact
 from torchrepro.envs.mirror import Mirror
 from torchrepro.envs.sources import Source
 from torchrepro.envs.wheels import Wheel
-from torchrepro.files import write_text
 
 if TYPE_CHECKING:  # imported where needed: a run from the cache should not pay for HTTP
     import httpx2

@@ -22,7 +22,6 @@ from torchrepro.core.versions import parse_version
 from torchrepro.envs.cache import Cache, Marker
 from torchrepro.envs.compiler import Compiler, Job
 from torchrepro.envs.contents import Contents, local_folder
-from torchrepro.envs.contents import companions as companions
 from torchrepro.envs.index import Index
 from torchrepro.envs.interpreters import version_of
 from torchrepro.envs.pinned import Locked, Pinned

@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import platformdirs
 
+from torchrepro._files import read_text
 from torchrepro.core.errors import InputError
 from torchrepro.core.validation import parse_toml
-from torchrepro.files import read_text
 
 
 @dataclass(frozen=True)

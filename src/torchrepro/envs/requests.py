@@ -13,14 +13,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from torchrepro._files import read_text
 from torchrepro.core.errors import InputError
 from torchrepro.core.matrix import torch_request
-from torchrepro.core.text import redact
+from torchrepro.core.secrets import redact
 from torchrepro.core.validation import parse_toml, subtable
 from torchrepro.core.versions import allows
 from torchrepro.envs.interpreters import version_of
 from torchrepro.envs.wheels import Wheel
-from torchrepro.files import read_text
 
 if TYPE_CHECKING:
     from torchrepro.envs.pins import Pins

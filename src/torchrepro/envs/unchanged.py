@@ -2,7 +2,7 @@
 
 from torchrepro.envs.builds import resolve_builds
 from torchrepro.envs.contents import COMPANION_NAMES
-from torchrepro.envs.pinned import SIBLINGS
+from torchrepro.envs.pinned import SIBLINGS, Locked
 from torchrepro.envs.requests import BuildRequest
 from torchrepro.envs.resolver import Resolver
 from torchrepro.envs.spec import BuildSpec
@@ -21,9 +21,11 @@ def is_same_build(old: BuildSpec, new: BuildSpec) -> bool:
         return False
     names = {"torch", *SIBLINGS, *COMPANION_NAMES, *before.torch_needs, *after.torch_needs}
 
-    def origins(spec: BuildSpec) -> set[object]:
-        packages = spec.locked or spec.own
-        assert packages
-        return {(p.name, p.version, p.url, p.source) for p in packages.packages if p.name in names}
+    changed = _origins(before) ^ _origins(after)
+    if old.locked and new.locked:  # otherwise it is not known which of them torch needs
+        changed = {origin for origin in changed if origin[0] in names}
+    return old.requirements == new.requirements and not changed
 
-    return old.requirements == new.requirements and origins(old) == origins(new)
+
+def _origins(locked: Locked) -> set[tuple[object, ...]]:
+    return {(p.name, p.version, p.url, p.source) for p in locked.packages}

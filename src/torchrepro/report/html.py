@@ -16,6 +16,7 @@ from torchrepro.core.model import Attempt, Result, Results
 from torchrepro.core.text import printable
 from torchrepro.core.verdict import exit_status
 from torchrepro.report import wording
+from torchrepro.report.catalogue import evidence_results
 from torchrepro.report.merge import version_order
 from torchrepro.report.screen import inert
 from torchrepro.report.wording import (
@@ -71,10 +72,12 @@ class Row:
 
 
 def render(results: Results) -> str:
+    if results.repros is not None:
+        results = evidence_results(results.repros)
     rows, columns = _rows(results), _columns(results.results)
     tally = Counter(cell.state for row in rows for cells in row.cells.values() for cell in cells)
     states = _STATES_COMPARED if results.gate or results.bisect else _STATES
-    is_evidence = _is_evidence(results)
+    is_evidence = results.made_by == "list"
     style, script = _asset("page.css"), _asset("page.js")
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -90,7 +93,7 @@ def render(results: Results) -> str:
         headline=f"Evidence: {len(rows)} cases on {len(columns)} builds"
         if is_evidence
         else headline(results),
-        status="none" if is_evidence or results.cells is not None else exit_status(results),
+        status="none" if is_evidence or results.made_by == "plan" else exit_status(results),
         rows=rows,
         columns=columns,
         areas=sorted({row.area for row in rows if row.area}),
@@ -104,13 +107,6 @@ def render(results: Results) -> str:
         policy=f"default-src 'none'; base-uri 'none'; form-action 'none';"
         f" style-src {_hash(style)}; script-src {_hash(script)}",
     )
-
-
-def _is_evidence(results: Results) -> bool:
-    """Evidence keeps counts but no attempts, and has no verdict as a whole."""
-    counted = any(result.status in ("reproduced", "clean") for result in results.results)
-    is_run = not (results.gate or results.bisect or results.errors) and results.complete
-    return is_run and counted and not any(result.attempts for result in results.results)
 
 
 def _column(result: Result) -> Column:

@@ -57,7 +57,7 @@ def _cases(results: Results) -> Iterator[Element]:
         yield from _gate(results.gate, results.results)
     elif results.check:
         yield from _check(results.check)
-    elif not (results.bisect or results.explore):
+    elif results.made_by == "run":
         for result in results.results:
             yield _case(
                 f"torch {result.build.label}" if result.build.torch else result.build.label,

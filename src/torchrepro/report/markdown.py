@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from torchrepro.core.model import Bisect, Check, Gate, GateFinding, Result, Results
-from torchrepro.report import wording
+from torchrepro.report import catalogue, wording
 from torchrepro.report.screen import inert
 
 COMMENT_LIMIT = 65_536
@@ -17,6 +17,8 @@ _PLAIN = re.compile(r"(?ai)(?!\d+[.)]( |$))(?!.*(www\.|gh-\d))[a-z\d]([a-z\d ,.;
 
 def render(results: Results, limit: int = COMMENT_LIMIT) -> str:
     """Blocks come in order of importance and are kept or dropped whole, so none is left open."""
+    if results.repros is not None:
+        return inert(catalogue.catalogue_page(results.repros))
     kept, room = [], limit - len(_LEFT_OUT) - 1
     for block in map(inert, filter(None, _blocks(results))):
         room -= len(block.encode()) + 2  # in bytes, which no way of counting characters exceeds
@@ -43,7 +45,7 @@ def _blocks(results: Results) -> Iterator[str]:
         yield from _bisect(results.bisect, results.results)
     elif results.check:
         yield _check(results.check)
-    elif not results.explore:
+    elif results.made_by == "run":
         yield from _run(results.results)
 
 

@@ -26,6 +26,7 @@ def merge(parts: Sequence[Results]) -> Results:
         _check_whole(shards)
         parts = sorted(parts, key=lambda part: part.shard.index if part.shard else 0)
     merged = Results(
+        command=parts[0].made_by,
         id=hashlib.sha256(repr(sorted(part.id for part in parts)).encode()).hexdigest()[:8],
         complete=all(part.complete for part in parts),
         strict=any(part.strict for part in parts),
@@ -50,17 +51,12 @@ def version_order(build: Build) -> tuple[Version, ...]:
 def _check_kinds(parts: Sequence[Results], *, sharded: bool) -> None:
     if sharded and not all(part.shard for part in parts):
         raise InputError("some of these files are shards and some are not; merge the shards first")
-    kinds = {_kind(part) for part in parts}
+    kinds = {part.made_by for part in parts}
     if kinds != {"run"} and not (sharded and kinds == {"gate"}):
         raise InputError(
             f"these files are from {' and '.join(sorted(kinds))}; only runs, or the shards of"
             " one gate, can be merged. Report them one at a time"
         )
-
-
-def _kind(part: Results) -> str:
-    keys = (key for key in ("gate", "check", "bisect", "explore") if getattr(part, key))
-    return next(keys, "run" if part.cells is None else "plan")
 
 
 def _check_whole(shards: Sequence[Shard]) -> None:

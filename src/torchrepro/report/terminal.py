@@ -4,8 +4,7 @@ from collections import defaultdict
 
 from torchrepro.core.model import Bisect, Check, Gate, GateFinding, PlannedCell, Result, Results
 from torchrepro.core.text import format_size
-from torchrepro.core.verdict import exit_status
-from torchrepro.report import wording
+from torchrepro.report import catalogue, housekeeping, wording
 from torchrepro.report.screen import Cell, Screen
 
 _STYLES = {
@@ -20,22 +19,32 @@ _SECTION_STYLES = {"new": "red", "inconclusive": "magenta", "skipped": "yellow",
 
 
 def show(results: Results, screen: Screen) -> None:
-    if results.cells is not None:
-        _show_plan(results.cells, screen)
-        return
-    if results.gate:
-        _show_gate(results.gate, screen)
-    elif results.check:
-        _show_check(results.check, screen)
-    elif results.bisect:
-        _show_bisect(results.bisect, screen)
-    elif not results.explore:
-        _show_run(results.results, screen)
+    match results.made_by:
+        case "plan":
+            _show_plan(results.cells or [], screen)
+        case "list":
+            catalogue.show_list(results.repros or [], screen)
+        case "show" if results.repros:
+            catalogue.show_repro(results.repros[0], screen)
+        case "new" if results.created:
+            housekeeping.show_created(results.created, screen)
+        case "record" if results.recorded:
+            housekeeping.show_recorded(results.recorded, screen)
+        case "cache" if results.cache:
+            housekeeping.show_cache(results.cache, screen)
+        case "gate" if results.gate:
+            _show_gate(results.gate, screen)
+        case "check" if results.check:
+            _show_check(results.check, screen)
+        case "bisect" if results.bisect:
+            _show_bisect(results.bisect, screen)
+        case "run":
+            _show_run(results.results, screen)
     for error in results.errors:
         screen.line(f"error: {error}", "red")
-    screen.line(
-        wording.headline(results), ("bold green", "bold red", "bold magenta")[exit_status(results)]
-    )
+    if results.made_by in wording.COMMANDS_WITH_A_VERDICT:
+        style = ("bold green", "bold red", "bold magenta")[results.exit_status]
+        screen.line(wording.headline(results), style)
 
 
 def _show_run(results: list[Result], screen: Screen) -> None:

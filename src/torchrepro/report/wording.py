@@ -8,6 +8,7 @@ from torchrepro.core.signatures import is_interpreter
 from torchrepro.core.text import percent
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
+COMMANDS_WITH_A_VERDICT = ("run", "gate", "check", "bisect", "explore")
 GATE_SECTIONS = {
     "new": "New",
     "inconclusive": "Inconclusive",
@@ -64,6 +65,8 @@ def headline(results: Results) -> str:
     """The verdict, in one line."""
     if results.cells is not None:
         return f"A plan of {len(results.cells)} cell(s); nothing ran."
+    if results.made_by not in COMMANDS_WITH_A_VERDICT:
+        return f"The answer of `{results.made_by}`, which judges nothing."
     if results.shard is None:
         return _verdict(results)
     is_empty = results.complete and not (results.results or results.gate)

@@ -12,8 +12,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from torchrepro.core.errors import NamesNoTorch, suggest
-from torchrepro.envs.pins.file import Choice as Choice
-from torchrepro.envs.pins.file import PinFile
+from torchrepro.envs.pins.file import Choice, PinFile
 
 
 @dataclass(frozen=True)

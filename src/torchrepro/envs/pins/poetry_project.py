@@ -10,8 +10,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchrepro.envs.pins.file import PinFile, Table
-from torchrepro.envs.pins.listing import Choice, Entry, Listing
+from torchrepro.envs.pins.file import Choice, PinFile, Table
+from torchrepro.envs.pins.listing import Entry, Listing
 
 _CLAUSE = re.compile(r"\s*([<>=!~^]*)\s*([^\s,]+)")
 

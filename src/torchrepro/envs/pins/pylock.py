@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
-from torchrepro.envs.pins.file import PinFile, Table
-from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
+from torchrepro.envs.pins.file import Choice, PinFile, Table
+from torchrepro.envs.pins.listing import Entry, Listing, choose
 
 
 def parse(file: PinFile, lock: Table) -> Listing:

@@ -9,8 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from torchrepro.envs.pins import poetry_project
-from torchrepro.envs.pins.file import PinFile, Table
-from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
+from torchrepro.envs.pins.file import Choice, PinFile, Table
+from torchrepro.envs.pins.listing import Entry, Listing, choose
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/"
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import parse_qs, urlsplit
 
-from torchrepro.envs.pins.file import PinFile, Table
-from torchrepro.envs.pins.listing import Choice, Entry, Listing, choose
+from torchrepro.envs.pins.file import Choice, PinFile, Table
+from torchrepro.envs.pins.listing import Entry, Listing, choose
 from torchrepro.envs.pins.pyproject import default_groups
 
 _SECTIONS = {"extra": "optional-dependencies", "group": "dev-dependencies"}

@@ -1,0 +1,80 @@
+"""The user's project: its settings, its own targets and its waivers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from torchrepro._files import read_text
+from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets
+from torchrepro.core.errors import InputError, suggest
+from torchrepro.core.settings import Settings, parse_settings
+from torchrepro.envs.requests import BuildRequest, ProjectFile
+
+Chooser = TypeVar("Chooser", BuildRequest, ProjectFile)
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    settings: Settings
+
+    def targets(self) -> list[Target]:
+        """Load the scripts and commands that the settings name."""
+        scripts = [str(path) for pattern in self.settings.scripts for path in self._find(pattern)]
+        if not (scripts or self.settings.commands):
+            return []
+        return find_targets(scripts, self.settings.commands)
+
+    def _find(self, pattern: str) -> list[Path]:
+        """Expand a path or glob, which counts from the folder of the pyproject.toml."""
+        path = self.folder / pattern.replace("\\", "/")
+        problem = f"{self.folder / 'pyproject.toml'}: `scripts` has {pattern!r}"
+        if path.exists():
+            return [path]
+        if any("**" in part and part != "**" for part in path.parts):
+            raise InputError(f"{problem}; ** must be a whole part of the path, as in smoke/**/*.py")
+        root = Path(path.anchor)
+        if found := sorted(root.glob(str(path.relative_to(root)))):
+            return found
+        raise InputError(f"{problem}; no such file")
+
+    def waiver_warnings(self, others: Sequence[Target] = ()) -> Iterator[str]:
+        """Say which waivers match nothing, or may come to match another command.
+
+        `others` are the targets that the command line names.
+        """
+        targets = [*self.targets(), *others] if self.settings.waivers else []
+        known = [*catalogue_ids(), *(id for target in targets for id in target.ids)]
+        for waiver in self.settings.waivers:
+            moved = {t.id: t for t in targets if t.former_id and waiver.names(t.former_id)}
+            for target in moved.values():
+                yield (
+                    f"The waiver for {waiver.repro} goes by the order of the commands. Rename it"
+                    f" to {target.id}, which stays with: {target.command}"
+                )
+            if not any(map(waiver.names, known)):
+                hint = suggest(waiver.repro, known)
+                yield f"No target is named {waiver.repro}, which a waiver is for.{hint}"
+
+
+def find_project(start: Path | None = None) -> Project:
+    """Read the nearest pyproject.toml, in `start` or the current folder, or above it."""
+    start = start or Path.cwd()
+    for folder in (start, *start.parents):
+        if (path := folder / "pyproject.toml").is_file():
+            return Project(folder, parse_settings(read_text(path), str(path)))
+    return Project(start, Settings())
+
+
+def own_targets() -> list[Target]:
+    return find_project().targets()
+
+
+def with_default_parts(asked: Chooser) -> Chooser:
+    """Fill in the settings' extras and groups, if a pin file is read and none were asked for."""
+    is_file = isinstance(asked, ProjectFile) or asked.kind == "file"
+    if asked.extras or asked.groups or not is_file:
+        return asked
+    settings = find_project().settings
+    return replace(asked, extras=tuple(settings.extras), groups=tuple(settings.groups))

@@ -1,0 +1,95 @@
+"""From a matrix file, or from --torch and --python, to the cells of a run."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchrepro._files import read_text
+from torchrepro.catalogue.project import with_default_parts
+from torchrepro.catalogue.targets import DATA
+from torchrepro.core import matrix
+from torchrepro.core.errors import InputError
+from torchrepro.core.matrix import Request
+from torchrepro.core.versions import is_python_version
+from torchrepro.envs.builds import resolve_builds
+from torchrepro.envs.interpreters import describe, pinned_python
+from torchrepro.envs.requests import BuildRequest
+from torchrepro.envs.resolver import Cell, Resolver, cell_of
+from torchrepro.envs.spec import BuildSpec
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the user said about which builds to run on."""
+
+    torch: str | None = None
+    python: str | None = None
+    source: str | None = None
+    backends: Sequence[str] = ()
+    requirements: Sequence[str] = ()
+    matrix: Path | None = None
+    profile: str | None = None
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+
+def matrix_requests(path: Path | None, profile: str | None) -> list[Request]:
+    """Read a profile from `path`, the folder's matrix.yaml, or else the bundled one."""
+    path = path or (Path("matrix.yaml") if Path("matrix.yaml").is_file() else DATA / "matrix.yaml")
+    parsed = matrix.parse_matrix(read_text(path, matrix.MAX_BYTES), str(path))
+    only = next(iter(parsed.profiles)) if len(parsed.profiles) == 1 else "default"
+    return parsed.requests(profile or only, str(path))
+
+
+def select_cells(resolver: Resolver, selection: Selection) -> list[Cell]:
+    cells = _cells(resolver, selection)
+    if all(cell.skipped for cell in cells):
+        raise InputError(
+            "nothing in this profile can run: " + "; ".join(c.problem for c in cells[:3])
+        )
+    return [_adding(cell, tuple(selection.requirements)) for cell in cells]
+
+
+def _cells(resolver: Resolver, selection: Selection) -> list[Cell]:
+    torch, python, backends = selection.torch, selection.python, tuple(selection.backends)
+    is_path = python is not None and "/" in python
+    if (torch or is_path) and (selection.matrix or selection.profile):
+        raise InputError("--torch or an interpreter names one build; drop --matrix and --profile")
+    if torch == "minors" or (torch and python == "all"):
+        if BuildRequest(torch).kind != "version":
+            raise InputError(f"{torch} is one build; name one Python for it")
+        chosen = python or pinned_python() or "auto"
+        return resolver.cells([Request(chosen, torch, selection.source, backends, crossed=True)])
+    if torch:
+        python = None if python == "auto" else python or pinned_python()
+        extras, groups = selection.extras, selection.groups
+        build = BuildRequest(torch, python, selection.source, extras=extras, groups=groups)
+        return [cell_of(resolve_builds(resolver, [with_default_parts(build)])[0], backends)]
+    if python and is_path:
+        if resolver.project:
+            raise InputError(f"{python} is used as it is, so --project needs --torch as well")
+        return [cell_of(BuildSpec(str(describe(python).path)), backends)]
+    requests = matrix_requests(selection.matrix, selection.profile)
+    return resolver.cells(_overridden(request, selection) for request in requests)
+
+
+def _overridden(request: Request, selection: Selection) -> Request:
+    """Apply --python, --source and --backend to one entry of a matrix."""
+    python, wanted = selection.python, tuple(selection.backends)
+    both = tuple(backend for backend in request.backends if backend in wanted)
+    return dataclasses.replace(
+        request,
+        python=python or request.python,
+        source=selection.source or request.source,
+        backends=both or wanted or request.backends,
+        crossed=request.crossed or bool(python and is_python_version(python)),
+    )
+
+
+def _adding(cell: Cell, requirements: tuple[str, ...]) -> Cell:
+    if not (cell.spec and requirements):
+        return cell
+    if cell.spec.wheel is None:
+        raise InputError(f"{cell.spec.python} is used as it is, so --with needs --torch as well")
+    return dataclasses.replace(cell, spec=dataclasses.replace(cell.spec, requirements=requirements))

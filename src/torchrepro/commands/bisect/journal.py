@@ -1,0 +1,89 @@
+"""All that a search has learnt, saved so that it can go on after an interruption."""
+
+import contextlib
+import hashlib
+import shlex
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from torchrepro._files import write_text
+from torchrepro.core.answers import Answer
+from torchrepro.core.model import Attempt, Result
+from torchrepro.engine.cases import Case
+from torchrepro.engine.options import Options
+from torchrepro.engine.oracle import Oracle, Question
+from torchrepro.engine.runner import Engine
+from torchrepro.envs.history import History
+
+
+class Trial(BaseModel):
+    """All the attempts on one build, and why it could not be tested if that is so."""
+
+    result: Result
+    untested: str | None = None
+
+
+class _Saved(BaseModel):
+    trials: dict[str, Trial]
+    failure: Attempt | None
+
+
+class Journal:
+    def __init__(self, engine: Engine, case: Case, history: History) -> None:
+        self.trials: dict[str, Trial] = {}  # by version, in the order tried
+        self.failure: Attempt | None = None  # the bad end's
+        self._engine = engine
+        self._oracle = Oracle(engine)
+        self._case = case
+        name = _key(case, engine.options, history)
+        self._path = engine.provider.cache.root / "bisections" / f"{name}.json"
+
+    def resume(self) -> None:
+        with contextlib.suppress(OSError, ValidationError):
+            saved = _Saved.model_validate_json(self._path.read_bytes())
+            self.trials, self.failure = saved.trials, saved.failure
+            self._engine.provider.progress.say(
+                f"Resuming with {len(self.trials)} build(s) tried; --restart starts over."
+            )
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+    def question(self, version: str, case: Case) -> Question:
+        trial = self.trials.get(version)
+        return Question(case, trial.result if trial else None, self.failure)
+
+    def record(self, version: str, result: Result) -> Trial:
+        """Add a run's attempts to those that the build already has."""
+        return self.keep(version, self._oracle.weigh(self.question(version, self._case), result))
+
+    def keep(self, version: str, answer: Answer) -> Trial:
+        """Save all that is known of a build. The first failure is the one that is looked for."""
+        result = answer.result.model_copy(update={"unconfirmed": False})
+        if result.attempts and self._engine.is_stopping:  # the search can go on from here later
+            result.stopped = None
+        self.failure = self.failure or next((f for f in result.attempts if f.matched), None)
+        answer = self._oracle.weigh(Question(self._case, like=self.failure), result)
+        trial = self.trials[version] = Trial(result=answer.result, untested=answer.untested)
+        # A failed download may work next time, so it is not saved.
+        lasting = {v: t for v, t in self.trials.items() if t.result.status != "error"}
+        write_text(self._path, _Saved(trials=lasting, failure=self.failure).model_dump_json())
+        return trial
+
+
+def _key(case: Case, options: Options, history: History) -> str:
+    """Name the journal by everything that could change what an attempt does."""
+    target = case.target
+    named = [target.path] if target.path else map(Path, shlex.split(target.command or ""))
+    scripts = [path.read_bytes() for path in named if path.suffix == ".py" and path.is_file()]
+    wheels = [spec and (spec.wheel, spec.source.name) for spec in history.specs]
+    what = (target.words, scripts, case.backend, case.arguments, case.workaround, Path.cwd())
+    how: tuple[object, ...] = (
+        options.timeout,
+        options.fresh,
+        options.trace,
+        case.spec and case.spec.requirements,
+    )
+    how += (case.spec.installed,) if case.spec and case.spec.installed else ()
+    return hashlib.sha256(repr((what, how, wheels, history.python)).encode()).hexdigest()[:16]

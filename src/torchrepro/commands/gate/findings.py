@@ -1,0 +1,82 @@
+"""What a gate says of each case: its category, its waiver, and what to do about it."""
+
+import datetime
+import fnmatch
+from collections.abc import Sequence
+
+from torchrepro.commands.gate.pairs import SIDES, Pair
+from torchrepro.core.model import GateFinding
+from torchrepro.core.settings import Waiver, waiver_for, waiver_to_paste
+from torchrepro.core.sorting import Sorted
+from torchrepro.core.versions import parse_version
+from torchrepro.engine.cases import Case
+
+
+def finding_for(pair: Pair, waivers: Sequence[Waiver], flags: list[str]) -> GateFinding:
+    """Describe a pair. `flags` are the options that its printed commands must repeat."""
+    case, today = pair.case, datetime.date.today()
+    counts = "".join(f"; {side}: {result.summary}" for side, result in pair.results.items())
+    outcome = pair.sorted or Sorted("inconclusive", f"stopped before it was decided{counts}")
+    finding = GateFinding(
+        case=case.name,
+        category=outcome.category,
+        explanation=outcome.explanation,
+        confidence=outcome.confidence,
+        happens=outcome.failure.title if outcome.failure else "",
+    )
+    candidate, header = pair.results.get("candidate"), case.target.header
+    if candidate is None or outcome.category in ("clean", "skipped"):
+        return finding
+    torch = candidate.build.torch
+    finding.rerun, finding.reports = candidate.rerun, candidate.reports
+    if header and outcome.failure and outcome.failure.matched:
+        finding.workaround, finding.workaround_works = header.workaround, pair.workaround_works
+        finding.nearest_clean = case.target.evidence.nearest_clean(
+            header, torch or "", candidate.build.python
+        )
+    if outcome.category == "new":
+        finding.bisect = _bisect_command(pair, flags)
+    if outcome.category == "new" or outcome.waivable:
+        finding.waiver = waiver_to_paste(case.target.id, case.backend, torch, today)
+        named = (waiver_for(waivers, id, case.backend, torch, today) for id in case.target.ids)
+        waiver = min(filter(None, named), key=lambda one: one.has_expired(today), default=None)
+        if waiver and waiver.has_expired(today):
+            finding.explanation += f"; its waiver expired on {waiver.expires}"
+        elif waiver:
+            finding.category, finding.waiver = "waived", waiver.reason
+    return finding
+
+
+def _bisect_command(pair: Pair, flags: list[str]) -> str:
+    case, spec = pair.case, pair.case.cell.spec
+    good, bad = (parse_version(pair.cases[side].cell.torch or "") for side in SIDES)
+    if bad is None or spec is None:
+        return ""
+    python = spec.python if spec.wheel else pair.results["candidate"].build.python_minor
+    # Releases and nightlies are not one line; without --good, the search steps back from --bad.
+    is_one_line = good is not None and good.is_devrelease == bad.is_devrelease
+    words = ["--good", good.public] if good and is_one_line and good.public != bad.public else []
+    words += ["--bad", bad.public, "--python", python]
+    words += [] if spec.source.is_default else ["--source", spec.source.name]
+    if spec.own_file and not case.target.in_catalogue:
+        words += ["--project", spec.own_file, *spec.choices]
+    return case.command_line("bisect", [*words, *flags])
+
+
+def is_named(case: Case, name: str) -> bool:
+    """Whether `name` is the case's name, one of its ids or a glob of one, or its backend."""
+    name, header = name.lower(), case.target.header
+    if name in (case.backend, header and header.needs.backend, case.name.lower()):
+        return True
+    return any(fnmatch.fnmatch(id.lower(), name) for id in case.target.ids)
+
+
+def unmet(pairs: Sequence[Pair], required: Sequence[str]) -> list[str]:
+    """Say which of the required cases were skipped on the candidate."""
+    return [
+        f"{pair.case.name} is required, but was skipped: {result.summary}"
+        for pair in pairs
+        if any(is_named(pair.case, name) for name in required)
+        and (result := pair.results.get("candidate"))
+        and result.status == "skipped"
+    ]

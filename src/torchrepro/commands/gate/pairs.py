@@ -1,0 +1,23 @@
+"""One case on both sides of a gate."""
+
+from dataclasses import dataclass, field
+
+from torchrepro.core.model import Result
+from torchrepro.core.sorting import Sorted
+from torchrepro.engine.cases import Case
+
+SIDES = ("baseline", "candidate")
+
+
+@dataclass
+class Pair:
+    """The two cases and their results so far, by side. `sorted` is set once they are decided."""
+
+    cases: dict[str, Case]
+    results: dict[str, Result] = field(default_factory=dict)
+    sorted: Sorted | None = None
+    workaround_works: bool | None = None
+
+    @property
+    def case(self) -> Case:
+        return self.cases["candidate"]

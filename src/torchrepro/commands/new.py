@@ -1,0 +1,51 @@
+"""`new`: writes a repro, blank or around a script that is seen to fail."""
+
+import dataclasses
+import re
+
+from torchrepro._files import check_writable, read_source, write_text
+from torchrepro.catalogue.targets import Target, display_path, load_script
+from torchrepro.commands.requests import NewRequest
+from torchrepro.commands.session import engine_for, names_a_build, only_case
+from torchrepro.core.errors import InputError, TorchreproError
+from torchrepro.core.model import Attempt, Build, Created, Results
+from torchrepro.core.progress import Progress
+from torchrepro.core.scaffold import BLANK_BODY, repro_text
+from torchrepro.core.text import storable
+from torchrepro.envs.requests import is_torch
+
+_MIN_RATE = 0.2
+
+
+def new(request: NewRequest, progress: Progress) -> Results:
+    name = request.name.removesuffix(".py")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,99}", name):
+        raise InputError(f"{name!r} cannot be an id; use lower-case letters, digits and _")
+    path = request.folder / f"{name}.py"
+    if path.exists():
+        raise InputError(f"{path} exists already; choose another name")
+    check_writable(path)
+    body, dependencies, seen = BLANK_BODY, ["torch"], None
+    if request.script:
+        script = load_script(request.script)
+        body, seen = read_source(request.script), _see_it_fail(request, script, progress)
+        own = [*script.metadata.dependencies, *request.with_]
+        # A path, which --with may give, is no requirement that a header can hold.
+        dependencies += [r for r in own if not is_torch(r) and not r.startswith("/")]
+    write_text(path, repro_text(body, dependencies, seen, request.timeout))
+    shown = storable(display_path(path.absolute()))
+    return Results(command="new", created=Created(path=shown, expects=seen and seen[0].title))
+
+
+def _see_it_fail(request: NewRequest, script: Target, progress: Progress) -> tuple[Attempt, Build]:
+    if not names_a_build(request):
+        raise InputError("say where the script fails: --torch VERSION, or --python with a path")
+    headerless = dataclasses.replace(script.metadata, header=None)
+    script = dataclasses.replace(script, metadata=headerless)
+    with engine_for(request, progress, _MIN_RATE) as engine:
+        result = engine.run_case(only_case(request, engine, script))
+    failure = next(iter(result.distinct_failures), None)
+    if failure is None or failure.outcome == "killed":
+        why = failure.title if failure else result.summary
+        raise TorchreproError(f"no signature to learn on {result.build.label}: {why}")
+    return failure, result.build

@@ -1,0 +1,58 @@
+"""`run`: targets on the builds of a matrix, or on one build."""
+
+from torchrepro.catalogue.project import own_targets
+from torchrepro.catalogue.targets import find_targets, in_areas
+from torchrepro.commands.plan import download_sizes
+from torchrepro.commands.requests import RunRequest
+from torchrepro.commands.session import cells_for, engine_for
+from torchrepro.core.errors import InputError
+from torchrepro.core.model import Result, Results
+from torchrepro.core.progress import Progress
+from torchrepro.core.text import format_size
+from torchrepro.engine.cases import Case, describe_shard, make_cases, shard_of
+from torchrepro.engine.runner import Engine
+from torchrepro.engine.schedule import run_cases
+
+
+def run(request: RunRequest, progress: Progress) -> Results:
+    targets = in_areas(find_targets(request.targets, request.command, own_targets), request.area)
+    with engine_for(request, progress) as engine:
+        cells = cells_for(request, engine.provider)
+        cases = make_cases(
+            targets, cells, arguments=request.arguments, workaround=request.workaround
+        )
+        if not cases:
+            raise InputError("nothing to run: no target is left by this --backend and --area")
+        results = Results(command="run", id=engine.id, strict=request.strict)
+        engine.expect(targets, len(cases))
+        if request.shard:
+            results.shard = describe_shard(cases, *request.shard)
+            cases = shard_of(cases, *request.shard)
+        _run_into(results, engine, cases)
+    return results
+
+
+def _run_into(results: Results, engine: Engine, cases: list[Case]) -> None:
+    finished: dict[Case, Result] = {}
+
+    def note(case: Case, result: Result) -> None:
+        finished[case] = result
+        engine.provider.progress.status(f"{len(finished)} of {len(cases)} done: {case.name}")
+
+    try:
+        _announce_downloads(engine, cases)
+        run_cases(engine, cases, note)
+    except KeyboardInterrupt:
+        results.complete = False
+    results.results = [finished[case] for case in cases if case in finished]
+
+
+def _announce_downloads(engine: Engine, cases: list[Case]) -> None:
+    specs = [spec for spec in dict.fromkeys(case.spec for case in cases) if spec]
+    if sum(not engine.provider.is_cached(spec) for spec in specs) > 1:
+        sizes = download_sizes(engine.provider, specs)
+        total = format_size(sum(size for size in sizes.values() if isinstance(size, int)))
+        cache = engine.provider.cache.root
+        engine.provider.progress.say(
+            f"{len(sizes)} builds to install: {total} to download into {cache}."
+        )

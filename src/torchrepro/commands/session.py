@@ -1,0 +1,74 @@
+"""What the commands that install and run things share."""
+
+from torchrepro.catalogue.project import with_default_parts
+from torchrepro.catalogue.selection import Selection, select_cells
+from torchrepro.catalogue.targets import Target
+from torchrepro.commands.requests import Installing, Running, RunningOn, Selecting
+from torchrepro.core.errors import InputError
+from torchrepro.core.progress import Progress
+from torchrepro.engine.cases import Case, make_cases
+from torchrepro.engine.options import Options
+from torchrepro.engine.runner import Engine
+from torchrepro.envs.cache import Cache
+from torchrepro.envs.provider import Provider
+from torchrepro.envs.requests import find_project_file
+from torchrepro.envs.resolver import Cell, Resolver
+
+
+def provider_for(request: Installing, progress: Progress) -> Provider:
+    return Provider(Cache(limit=request.cache_limit), progress)
+
+
+def engine_for(request: Running, progress: Progress, min_rate: float | None = None) -> Engine:
+    """Make the engine for a request. `min_rate` is the command's default for that option."""
+    defaults = Options()
+    options = Options(
+        timeout=request.timeout,
+        attempts=request.attempts,
+        confidence=request.confidence,
+        min_rate=request.min_rate or min_rate,
+        budget=request.budget,
+        jobs=request.jobs or defaults.jobs,
+        fresh=request.fresh,
+        trace=not request.no_trace,
+        memory_limit=request.memory_limit or defaults.memory_limit,
+    )
+    return Engine(provider_for(request, progress), options)
+
+
+def resolver_for(request: Installing, provider: Provider) -> Resolver:
+    if request.project is None:
+        return Resolver(provider)
+    project = find_project_file(request.project, request.extra, request.group)
+    return Resolver(provider, project=with_default_parts(project))
+
+
+def selection_for(request: Selecting) -> Selection:
+    return Selection(
+        torch=request.torch,
+        python=request.python,
+        source=request.source,
+        backends=request.backend,
+        requirements=request.with_,
+        matrix=request.matrix,
+        profile=request.profile,
+        extras=request.extra,
+        groups=request.group,
+    )
+
+
+def cells_for(request: Selecting, provider: Provider) -> list[Cell]:
+    return select_cells(resolver_for(request, provider), selection_for(request))
+
+
+def names_a_build(request: Selecting) -> bool:
+    return bool(request.torch) or "/" in (request.python or "")
+
+
+def only_case(request: RunningOn, engine: Engine, target: Target) -> Case:
+    """Make the case of a command that runs one target on one build."""
+    cells = cells_for(request, engine.provider)
+    cases = make_cases([target], cells, arguments=request.arguments, workaround=request.workaround)
+    if len(cells) > 1 or not cases:
+        raise InputError(f"name one build, and a backend that {target.id} runs with")
+    return cases[0]

@@ -1,0 +1,1 @@
+"""Runs cases: the only way that anything runs."""

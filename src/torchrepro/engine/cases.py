@@ -1,0 +1,148 @@
+"""A case is one target on one build with one backend."""
+
+import dataclasses
+import hashlib
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torchrepro.catalogue.targets import Target, display_path
+from torchrepro.core import shell
+from torchrepro.core.model import Build, Result, Shard, SkipKind, Status
+from torchrepro.core.text import storable
+from torchrepro.envs.environment import machine_may_have_gpu
+from torchrepro.envs.requests import is_torch
+from torchrepro.envs.resolver import Cell
+from torchrepro.envs.spec import BuildSpec
+
+
+@dataclass(frozen=True)
+class Case:
+    target: Target
+    cell: Cell
+    backend: str | None = None
+    arguments: tuple[str, ...] = ()
+    workaround: bool = False
+    attempts: int | None = None  # None: as many as the evidence calls for
+    stop_early: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.target.id}[{self.backend}]" if self.backend else self.target.id
+
+    @property
+    def words(self) -> list[str]:
+        """The command and arguments that the user gave, which may hold credentials."""
+        return [*shlex.split(self.target.command or ""), *self.arguments]
+
+    @property
+    def gpus(self) -> int:
+        header = self.target.header
+        return max(header.needs.gpus if header else 0, int(self.backend == "nccl"))
+
+    @property
+    def needs_the_machine(self) -> bool:
+        """Whether the cases of other runs must wait too."""
+        header = self.target.header
+        return self.gpus > 0 or bool(header and header.alone)
+
+    @property
+    def runs_alone(self) -> bool:
+        """Whether this run's other cases wait. A command may use fixed ports, as torchrun does."""
+        return self.needs_the_machine or self.target.command is not None
+
+    @property
+    def spec(self) -> BuildSpec | None:
+        """The cell's build plus what this target needs, which can never change torch."""
+        spec = self.cell.spec
+        if spec is None or spec.wheel is None or (self.gpus and not machine_may_have_gpu()):
+            return spec
+        own = () if self.target.in_catalogue else spec.project
+        extra = [r for r in (*own, *self.target.metadata.dependencies) if not is_torch(r)]
+        requirements = tuple(dict.fromkeys([*spec.requirements, *extra]))
+        installed = None if self.target.in_catalogue else spec.own
+        return dataclasses.replace(spec, requirements=requirements, installed=installed)
+
+    def rerun(self, flags: Sequence[str] = ()) -> str:
+        spec = self.cell.spec
+        unresolved = ["--torch", str(self.cell.torch), "--python", self.cell.python]
+        return self.command_line("run", [*(spec.flags if spec else unresolved), *flags])
+
+    def command_line(self, command: str, flags: Sequence[str]) -> str:
+        """Build a command for the user to copy. `flags` name the builds and the options."""
+        spec = self.cell.spec
+        words = ["torchrepro", command, *self.target.words, *flags]
+        words += [word for r in (spec.requirements if spec else ()) for word in ("--with", r)]
+        words += ["--backend", self.backend] if self.backend else []
+        words += ["--workaround"] if self.workaround else []
+        words += ["--", *self.arguments] if self.arguments else []
+        return shell.join(words, os.environ)
+
+    def result(
+        self, status: Status, summary: str, build: Build | None = None, kind: SkipKind | None = None
+    ) -> Result:
+        """Start a result. The engine adds the attempts of a case that runs."""
+        header, path, spec = self.target.header, self.target.path, self.cell.spec
+        return Result(
+            repro=self.target.id,
+            backend=self.backend,
+            build=build or Build(python=self.cell.python, torch=self.cell.torch),
+            status=status,
+            verdict="skipped" if status == "skipped" else "inconclusive",
+            summary=storable(summary),
+            stopped=storable(summary) or None,
+            skip_kind=kind,
+            workaround=self.workaround,
+            unconfirmed=bool(header and header.is_unconfirmed(self.backend)),
+            altered=bool(self.arguments or (spec and spec.requirements)),
+            title=header.title if header else "",
+            area=header.area if header else None,
+            reports=header.reports if header else [],
+            script=storable(display_path(path)) if path and not self.target.in_catalogue else None,
+            rerun=self.rerun(),
+        )
+
+
+def backends_of(target: Target, wanted: Sequence[str]) -> list[str | None]:
+    header = target.header
+    if header is None or not header.backends:
+        return [None]
+    return [backend for backend in header.backends if not wanted or backend in wanted]
+
+
+def make_cases(
+    targets: Sequence[Target],
+    cells: Sequence[Cell],
+    *,
+    arguments: tuple[str, ...] = (),
+    workaround: bool = False,
+) -> list[Case]:
+    """Make a case for every target on every cell, with each of the backends that both have."""
+    has_own = not all(target.in_catalogue for target in targets)
+    cases = []
+    for cell in cells:
+        for target in targets:
+            backends = backends_of(target, cell.backends)
+            rehearsal = target.header.rehearsal_backend if target.header else None
+            if not backends and len(targets) == 1 and rehearsal in cell.backends:
+                backends = [rehearsal]
+            # Arguments are meant for the user's scripts when those are mixed with the catalogue.
+            given = () if target.in_catalogue and has_own else arguments
+            cases += [Case(target, cell, backend, given, workaround) for backend in backends]
+    return cases
+
+
+def shard_of(cases: Sequence[Case], index: int, count: int) -> list[Case]:
+    """Take one shard's cases. Whole builds are dealt out, so only one shard installs each."""
+    cells = list(dict.fromkeys(case.cell for case in cases))
+    runnable_first = sorted(cells, key=lambda cell: cell.spec is None)
+    mine = set(runnable_first[index - 1 :: count])
+    return [case for case in cases if case.cell in mine]
+
+
+def describe_shard(cases: Sequence[Case], index: int, count: int) -> Shard:
+    """Label a shard with a digest of all the cases, so that only shards of one plan are merged."""
+    whole = [(case.name, case.cell.python, case.cell.torch, case.workaround) for case in cases]
+    plan = hashlib.sha256(repr(whole).encode()).hexdigest()[:12]
+    return Shard(index=index, count=count, plan=plan)

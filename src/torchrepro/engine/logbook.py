@@ -1,0 +1,68 @@
+"""Makes attempts fit for a report: secrets out, one log for each kind of ending."""
+
+import functools
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchrepro._files import write_text
+from torchrepro.core.errors import InputError
+from torchrepro.core.model import Attempt, Build
+from torchrepro.core.secrets import hide, redact, secrets_in
+from torchrepro.core.text import storable
+from torchrepro.envs.cache import Cache
+
+_OUTPUT_IN_RESULTS = 4000
+
+
+class Logbook:
+    def __init__(self, cache: Cache, name: str) -> None:
+        self.secrets = secrets_in(os.environ)
+        self._cache = cache
+        self._name = name
+        self._numbers = itertools.count(1)
+
+    @functools.cached_property
+    def _folder(self) -> Path:
+        return self._cache.new_log_folder(self._name)
+
+    def learn_secrets(self, words: Sequence[str]) -> None:
+        """From now on, hide the credentials that these command words hold."""
+        known = {*self.secrets, *secrets_in({}, words)}
+        self.secrets = sorted(known, key=len, reverse=True)
+
+    def redact(self, text: str) -> str:
+        return storable(redact(text, self.secrets))
+
+    def file(self, attempt: Attempt, case: str, build: Build, logged: set[object]) -> Attempt:
+        """Hide the attempt's secrets and write its log.
+
+        `logged` holds the kinds of ending that its case has had. A repeat keeps only its facts.
+        """
+        kind = (attempt.signature, attempt.matched)
+        attempt.title, attempt.signature = (
+            self.redact(attempt.title),
+            self.redact(attempt.signature),
+        )
+        attempt.command = attempt.command and self.redact(attempt.command)
+        if kind in logged:
+            attempt.stacks, attempt.consequences, attempt.notes = [], [], []
+            attempt.output = attempt.message = ""
+            return attempt
+        logged.add(kind)
+        output = self.redact(attempt.output)
+        attempt.output, attempt.message = output[-_OUTPUT_IN_RESULTS:], self.redact(attempt.message)
+        attempt.consequences = [self.redact(text) for text in attempt.consequences]
+        attempt.notes = [self.redact(text) for text in attempt.notes]
+        for frame in (frame for stack in attempt.stacks for frame in stack.python):
+            frame.source = hide(frame.source, self.secrets)
+        name = re.sub(r"[^\w.+-]+", "-", f"{case[:80]}-{build.torch or 'python'}", flags=re.ASCII)
+        path = self._folder / f"{next(self._numbers)}-{name}.log"
+        try:
+            write_text(path, output)
+            attempt.log = storable(str(path))
+        except InputError as error:
+            attempt.notes.append(str(error))
+        return attempt

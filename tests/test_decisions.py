@@ -1,0 +1,180 @@
+"""The pure decisions, each as a table: how a gate sorts, what `check` says, what git is told."""
+
+import pytest
+from packaging.version import Version
+
+from torchrepro.core import verdict
+from torchrepro.core.answers import answer, matching_only
+from torchrepro.core.assessment import assess
+from torchrepro.core.evidence import Evidence
+from torchrepro.core.git_bisect import status_for_git
+from torchrepro.core.header import Header
+from torchrepro.core.model import Attempt, Build, NativeFrame, Record, Result, Results, Stack
+from torchrepro.core.rates import More, Policy
+from torchrepro.core.signatures import signature_of
+from torchrepro.core.sorting import sort_case
+
+
+def failure(outcome, frame=None, **facts):
+    stacks = [Stack(native=[NativeFrame(function=frame, library="libtorch.so")])] if frame else []
+    attempt = Attempt(outcome=outcome, stacks=stacks, **{"phase": "run", **facts})
+    return attempt.model_copy(update={"signature": signature_of(attempt), "title": outcome})
+
+
+# One letter for each attempt. Capitals are what a repro's header describes.
+ATTEMPTS = {
+    ".": Attempt(outcome="clean"),
+    "S": failure("crash", "at::add", signal="SIGSEGV"),
+    "a": failure("crash", "at::mul", signal="SIGABRT"),
+    "b": failure("crash", signal="SIGBUS"),
+    "e": failure("exception", message="OSError: no disk"),
+    "m": failure("exception", message="AttributeError: module 'torch' has no attribute 'x'"),
+    "h": failure("hang"),
+    "i": failure("crash", signal="SIGSEGV", phase="import"),
+}
+ENDINGS = {"gpu": ("needs a GPU", "gpu"), "api": ("no API", "api"), "error": ("no install", None)}
+
+
+def result(story, own=False, expected=False):
+    letters, _, ending = story.partition(" ")
+    attempts = [
+        ATTEMPTS[one].model_copy(update={"matched": one.isupper() or (own and one != ".")})
+        for one in letters
+    ]
+    stopped, skip_kind = ENDINGS.get(ending, (None, None))
+    facts = {"attempts": attempts, "stopped": stopped, "skip_kind": skip_kind, "expected": expected}
+    blank = Result(repro="x", build=Build(python="3.12"), status="clean", verdict="ok", **facts)
+    return verdict.judge(blank, 0.95)
+
+
+def outcome(sorted):
+    return f"more: {sorted.attempts}" if isinstance(sorted, More) else sorted.category
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("...", "...", "clean"),
+        ("." * 29, "S", "more: 6"),
+        ("." * 29, "S" * 6, "new"),
+        ("S" * 6, "." * 29, "fixed"),
+        ("S" * 6, "S" * 6, "persisting"),
+        ("S" * 12, "a" * 12, "new"),
+        ("." * 29, "S error", "inconclusive"),
+        (" error", "...", "inconclusive"),
+        ("...", " gpu", "skipped"),
+        (" api", "...", "clean"),
+        (" api", "S", "not_comparable"),
+        ("m", "S", "not_comparable"),
+        ("m", "e", "inconclusive"),
+        ("m", "m", "inconclusive"),
+        (" gpu", "S", "inconclusive"),
+        (" api", "i", "new"),
+        ("...", "iii", "new"),
+        ("i", "S", "inconclusive"),
+        ("e", "e", "inconclusive"),
+        ("h", "h", "inconclusive"),
+        ("S" * 12, "h" * 12, "new"),
+        ("e" * 12, "b" * 12, "new"),
+    ],
+)
+def test_how_a_users_script_is_sorted(before, after, expected):
+    sides = result(before, own=True), result(after, own=True)
+    assert outcome(sort_case(*sides, Policy(), own=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "policy", "expected"),
+    [
+        (".", "S", Policy(steady=True), "new"),
+        ("S", ".", Policy(steady=True), "fixed"),
+        ("S", "S", Policy(steady=True), "persisting"),
+        ("S", ".", Policy(), "more: 6"),
+        ("S", ".", Policy(exact=True), "clean"),
+        (".", "a", Policy(exact=True), "inconclusive"),
+        ("e", "e", Policy(), "inconclusive"),
+        ("a" * 6, "a" * 6, Policy(), "inconclusive"),
+        ("S" * 12, "e" * 12, Policy(), "new"),
+        (" api", "e", Policy(), "inconclusive"),
+    ],
+)
+def test_how_a_repro_is_sorted_where_only_the_candidate_is_in_its_range(
+    before, after, policy, expected
+):
+    sides = result(before), result(after, expected=True)
+    assert outcome(sort_case(*sides, policy, own=False)) == expected
+
+
+RECORDS = {
+    "2.0.0": None,
+    "2.2.0": 0,
+    "2.4.0+cu121": 3,
+    "2.5.0": 0,
+    "2.6.0": 3,
+    "2.8.0": 0,
+    "2.9.0": 0,
+}
+
+
+@pytest.mark.parametrize(
+    ("torch", "python", "machine", "expected"),
+    [
+        ("2.4.0", "3.12.1", "x86_64", "affected, measured: failed 3 of 3"),
+        ("2.4.0+cu121", "3.12", None, "affected, measured"),
+        (
+            "2.4.0+cpu",
+            "3.12",
+            "x86_64",
+            "affected, inferred: failed 3 of 3, measured with 2.4.0+cu",
+        ),
+        ("2.2.0", "3.12", "aarch64", "unaffected, inferred: failed 0 of 3, measured with 2.2.0 on"),
+        ("2.2.0", "3.12", "x86_64", "unaffected, measured: failed 0 of 3"),
+        ("2.0.0", "3.12", None, "unaffected, measured: this build lacks the API"),
+        ("2.0.0", "3.11", None, "unaffected, inferred: the builds around it lack the API"),
+        ("2.5.0", "3.12", None, "affected, inferred: in its range, though 0 of 3 failed"),
+        ("2.4.0", "3.11", None, "affected, inferred: it fails on this release with another Python"),
+        ("2.4.0", "3.12.9", None, "unaffected, inferred: it does not fail on Python 3.12.9"),
+        ("2.8.1", "3.12", None, "unaffected, inferred: it does not fail on 2.8.0 and 2.9.0"),
+        ("2.7.0", "3.12", None, "unknown, unknown: the builds on record around it disagree"),
+        ("2.4.0.dev20240101", "3.12", None, "unknown, unknown: a nightly near where it changed"),
+        ("1.13.1", "3.12", None, "unknown, unknown: older than all evidence"),
+        ("2.10.0", "3.12", None, "unknown, unknown: newer than all evidence"),
+    ],
+)
+def test_what_the_evidence_says(torch, python, machine, expected):
+    ranges = {"introduced": "2.4.0", "fixed": "2.8.0", "python": "<3.12.9"}
+    header = Header(affected=ranges, signatures={"outcome": "crash"})
+    records = [
+        Record(
+            torch=version, python="3.12", platform="linux-x86_64", missing_api=failures is None
+        ).model_copy(update={} if failures is None else {"failures": failures, "attempts": 3})
+        for version, failures in RECORDS.items()
+    ]
+    said = assess(header, Evidence(records=records), Version(torch), python, machine)
+    assert f"{said.state}, {said.basis}: {said.explanation}".startswith(expected)
+    assert assess(header, Evidence(), Version(torch), python).state == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("story", "fails", "untested", "git"),
+    [
+        ("..", False, None, 0),
+        (".S", True, None, 1),
+        ("S error", True, None, 1),
+        ("a", False, "fails in another way: crash", 125),
+        ("m", False, "lacks the API: exception", 125),
+        (" api", False, "no API", 125),
+        (" gpu", False, "needs a GPU", 125),
+        (". error", False, "0 of 1, and then no install", 125),
+    ],
+)
+def test_what_a_search_and_git_are_told(story, fails, untested, git):
+    told = answer(result(story), None, 0.95)
+    assert (told.fails, told.untested) == (fails, untested)
+    assert status_for_git(Results(results=[told.result])) == git
+    assert status_for_git(Results(results=[told.result], complete=False)) == 130
+
+
+def test_without_signatures_only_the_same_failure_counts():
+    narrowed = matching_only(result("aS.", own=True), ATTEMPTS["S"])
+    assert [attempt.matched for attempt in narrowed.attempts] == [False, True, False]
