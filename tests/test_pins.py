@@ -9,6 +9,7 @@ from unearth import PackageFinder
 
 from torchrepro.core.errors import InputError
 from torchrepro.envs.pins import read_pins
+from torchrepro.envs.pins.file import Choice
 
 SAMPLES = Path(__file__).parent / "pins"
 MIRROR, CU121 = "https://example.org/simple", "https://example.org/whl/cu121"
@@ -341,3 +342,28 @@ def test_a_damaged_file_is_read_or_refused(path, data):
     damaged = text[:start] + data.draw(st.text("[]{}\"'=,;@#-\\\n 1a\0", max_size=3)) + text[end:]
     with contextlib.suppress(InputError):
         assert read(damaged, path.name).torch.name == "torch"
+
+
+def test_the_project_decides_between_torches_that_a_poetry_lock_leaves_open():
+    package = '[[package]]\nname = "torch"\nversion = "2.7.1+{0}"\ngroups = ["main"]\n'
+    package += 'source = {{type = "legacy", url = "https://example.org/{0}"}}\n'
+    lock = package.format("cpu") + package.format("gpu")
+    lock += '[extras]\ncpu = ["torch"]\ngpu = ["torch"]\n[metadata]\ncontent-hash = "0"'
+    beside = '[tool.poetry]\nextras = {cpu = ["torch"], gpu = ["torch"]}\n'
+    for name in ("cpu", "gpu"):
+        beside += f'[[tool.poetry.source]]\nname = "{name}"\nurl = "https://example.org/{name}"\n'
+        beside += f'[[tool.poetry.dependencies.torch]]\nsource = "{name}"\n'
+        beside += f"markers = \"extra == '{name}'\"\n"
+    files = {"poetry.lock": lock.encode(), "pyproject.toml": beside.encode()}
+    pins = read_pins(
+        Path("poetry.lock"), "3.11", lambda p: files[p.name], (Choice("extra", "gpu"),)
+    )
+    assert str(pins.torch) == "torch==2.7.1+gpu"
+    with pytest.raises(InputError, match="locked more than once"):
+        read(lock, "poetry.lock")
+
+
+def test_utf_16_and_a_lock_with_options_are_read():
+    assert str(read("torch==2.3.1\r\n".encode("utf-16")).torch) == "torch==2.3.1"
+    with_options = sample("uv/uv.lock") + '\n[options]\nexclude-newer = "2026-01-01T00:00:00Z"'
+    assert str(read(with_options, "uv.lock").torch) == "torch==2.3.1"

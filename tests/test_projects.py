@@ -1,6 +1,7 @@
 """A project is installed as its own tool would install it."""
 
 import json
+import re
 
 import pytest
 from standin import SEGV, sha256_of, torch_wheel, wheel
@@ -48,6 +49,7 @@ def uv_project(cli, cpu, torch="2.3.1"):
         conflicts = [[{{extra = "cpu"}}, {{extra = "gpu"}}]]
         sources.torch = [{{index = "cpu", extra = "cpu"}}]
         index = [{{name = "cpu", url = "{cpu}", explicit = true}}]
+        pip = {{generate-hashes = true, universal = true, emit-index-url = true}}
         {BACKEND.replace(chr(10), chr(10) + " " * 8)}
         """,
     )
@@ -62,6 +64,8 @@ def lock(cli):
 def test_each_package_comes_from_where_the_file_says(cli, cpu, name):
     uv_project(cli, cpu)
     lock(cli)
+    # Most locks in use are of an older revision, which uv exports only beside a project file.
+    cli.write("uv.lock", re.sub(r"revision = \d+", "", (cli.folder / "uv.lock").read_text()))
     packages = installed(cli, "--torch", name, "--extra", "cpu", "--group", "audio")
     assert packages >= {"torch==2.3.1+cpu", "requests==3.0", "torchaudio==2.3.1", "trainer==1"}
     assert "jinja2==3.0" in packages
@@ -167,6 +171,20 @@ def test_unchanged_compares_what_the_files_resolve_to(cli, cpu, name, text):
     pin("2.3.1"), cli.commit(), pin("2.8.0")
     gate = cli("gate", cli.script(), "--from-ref=HEAD", "--to", name, "--min-rate=1").data["gate"]
     assert (gate["baseline"]["torch"], gate["candidate"]["torch"]) == ("2.3.1", "2.8.0")
+
+
+def test_a_folder_with_a_requirements_file_is_a_project_with_its_package(cli, cpu):
+    cli.write("pyproject.toml", f'[project]\nname = "a"\nversion = "1"\n{BACKEND}')
+    cli.write("src/a/__init__.py", ""), cli.write("requirements.txt", "requests\ntorch==1.0")
+    assert installed(cli, "--torch", "2.8.0", "--project", ".") >= {"a==1", "requests==3.0"}
+    assert "choose from a pin file" in cli("plan", "--torch", "2.8.0", "--extra", "cpu").output
+
+
+def test_a_source_serves_a_file_that_names_no_index(cli, cpu):
+    cli.write("pins.txt", "torch==2.3.1+cpu\nrequests")
+    assert "try --source cpu" in cli("plan", "--torch", "pins.txt").output
+    packages = installed(cli, "--torch", "pins.txt", "--source", "cpu")
+    assert packages >= {"torch==2.3.1+cpu", "requests==3.0"}
 
 
 def test_requires_python_holds_for_an_exact_pin(cli, cpu):

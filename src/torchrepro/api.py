@@ -174,7 +174,8 @@ def bisect_unexpected(
     from torchrepro.commands.bisect import bisect_unexpected as each
 
     request = requests.BisectRequest.of(unexpected=file, good=good, restart=restart, **options)
-    return [*each(request, Relay(progress))]
+    with commands.own_errors():
+        return [*each(request, Relay(progress))]
 
 
 def explore(

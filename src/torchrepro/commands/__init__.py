@@ -1,7 +1,9 @@
 """One module for each command. Each takes a frozen request and returns `Results`."""
 
+import contextlib
 import importlib
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from torchrepro.commands import requests
@@ -36,8 +38,15 @@ def execute(request: requests.Request, progress: Progress) -> "Results":
     if sys.platform != "linux" and module not in _READ_ONLY:
         raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
     command = getattr(importlib.import_module(f"{__name__}.{module}"), function)
-    try:
+    with own_errors():
         results: Results = command(request, progress)
+    return results
+
+
+@contextlib.contextmanager
+def own_errors() -> Iterator[None]:
+    """Raise what the system refuses as a TorchreproError."""
+    try:
+        yield
     except OSError as error:
         raise TorchreproError(str(error)) from error
-    return results

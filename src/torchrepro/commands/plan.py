@@ -6,20 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 from torchrepro.catalogue.selection import select_cells
 from torchrepro.commands.requests import PlanRequest
-from torchrepro.commands.session import provider_for, selection_for
+from torchrepro.commands.session import provider_for, resolver_for, selection_for
 from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.model import Fleet, PlannedCell, Results
 from torchrepro.core.progress import Progress
 from torchrepro.envs.install import Resolution
 from torchrepro.envs.provider import Provider
-from torchrepro.envs.resolver import Cell, Resolver
+from torchrepro.envs.resolver import Cell
 from torchrepro.envs.spec import BuildSpec
 
 
 def plan(request: PlanRequest, progress: Progress) -> Results:
     provider = provider_for(request, progress)
-    # Shards must be given a Python that they can really have.
-    resolver = Resolver(provider, download_pythons=request.pin)
+    resolver = resolver_for(request, provider, request.torch)
+    resolver.download_pythons = request.pin  # shards must get a Python that they can really have
     cells = select_cells(resolver, selection_for(request))
     runnable = [cell for cell in cells if cell.spec]
     fleet = Fleet(

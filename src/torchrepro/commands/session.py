@@ -11,7 +11,7 @@ from torchrepro.engine.options import Options
 from torchrepro.engine.runner import Engine
 from torchrepro.envs.cache import Cache
 from torchrepro.envs.provider import Provider
-from torchrepro.envs.requests import find_project_file
+from torchrepro.envs.requests import BuildRequest, find_project_file
 from torchrepro.envs.resolver import Cell, Resolver
 
 
@@ -36,8 +36,12 @@ def engine_for(request: Running, progress: Progress, min_rate: float | None = No
     return Engine(provider_for(request, progress), options)
 
 
-def resolver_for(request: Installing, provider: Provider) -> Resolver:
+def resolver_for(request: Installing, provider: Provider, *builds: str | None) -> Resolver:
+    """Make the resolver for a request. `builds` are the BUILD arguments that it has."""
     if request.project is None:
+        has_file = any(BuildRequest(build).kind == "file" for build in builds if build)
+        if (request.extra or request.group) and not has_file:
+            raise InputError("--extra and --group choose from a pin file; give one, or --project")
         return Resolver(provider)
     project = find_project_file(request.project, request.extra, request.group)
     return Resolver(provider, project=with_default_parts(project))
@@ -58,7 +62,7 @@ def selection_for(request: Selecting) -> Selection:
 
 
 def cells_for(request: Selecting, provider: Provider) -> list[Cell]:
-    return select_cells(resolver_for(request, provider), selection_for(request))
+    return select_cells(resolver_for(request, provider, request.torch), selection_for(request))
 
 
 def names_a_build(request: Selecting) -> bool:

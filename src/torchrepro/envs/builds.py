@@ -35,28 +35,32 @@ def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list
 
 
 def _shared_python(resolver: Resolver, requests: Sequence[BuildRequest]) -> str:
+    """Find the newest Python that suits all. For a pin file, only resolving it can tell."""
     undecided = [request for request in requests if request.python is None]
     files = [request for request in undecided if request.kind == "file"]
     wheels = [_wheels(resolver, r, None)[0] for r in undecided if r.kind == "version"]
     # Beside an existing environment, changing Python as well would be a surprise.
     existing = [minor(describe(r.build).version) for r in requests if r.kind == "environment"]
     errors: list[TorchreproError] = []
+    will_do = None  # for the catalogue, although some other package does not build on it
     for python in dict.fromkeys([*existing, *(resolver.candidates() if files else ())]):
         if not all(any(wheel.supports(python) for wheel in each) for each in wheels):
             continue
         if not (python in existing or resolver.may_have(python)):
             continue
         try:
-            for request in undecided:
-                if request.kind != "environment":
-                    _resolve(resolver, request, python)
+            specs = [_resolve(resolver, r, python) for r in undecided if r.kind != "environment"]
         except TorchreproError as error:
             if not _MAY_SUIT_ANOTHER_PYTHON.search(str(error)):
                 raise
             errors.append(error)
-        else:
-            if python in existing or resolver.can_have(python):
+            continue
+        if python in existing or resolver.can_have(python):
+            if not any("Failed to build" in str(s.locked and s.locked.problem) for s in specs):
                 return python
+            will_do = will_do or python
+    if will_do:
+        return will_do
     if errors:
         telling = (error for error in errors if "requires Python" not in str(error))
         raise InputError(f"no Python here suits all the builds. {next(telling, errors[0])}")

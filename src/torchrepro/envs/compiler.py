@@ -23,7 +23,12 @@ from torchrepro.envs.uv import Uv, index_table
 PIPS_RULES = "--index-strategy=unsafe-best-match"  # the best version on any index wins
 FIRST_THAT_FITS = "--index-strategy=unsafe-first-match"
 
-_OUTPUT = ("--no-header", "--annotation-style=line", "--emit-index-annotation")
+# Defaults are spelled out too, since a project's [tool.uv.pip] can change them.
+_OUTPUT = (
+    *("--no-header", "--annotate", "--annotation-style=line", "--emit-index-annotation"),
+    *("--no-universal", "--strip-markers", "--strip-extras", "--no-generate-hashes"),
+    *("--no-emit-index-url", "--no-emit-find-links", "--no-emit-build-options"),
+)
 _PIN = re.compile(r"(?m)^(?!#)(\S.*?) *(?:  # via (.*))?(?:\n +# from (\S+))?$")
 
 

@@ -66,7 +66,7 @@ class Resolver:
         self.provider = provider
         self.project = project
         self._index = provider.index
-        self._download_pythons = download_pythons
+        self.download_pythons = download_pythons
 
     def cells(self, requests: Iterable[Request]) -> list[Cell]:
         merged: dict[object, Cell] = {}
@@ -211,7 +211,7 @@ class Resolver:
 
     def can_have(self, python: str) -> bool:
         """Downloads it if need be."""
-        if not (self.may_have(python) and self._download_pythons):
+        if not (self.may_have(python) and self.download_pythons):
             return self.may_have(python)
         try:
             return bool(self.provider.pythons.get(python))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
-from torchrepro.core.secrets import redact
+from torchrepro.core.secrets import redact, secrets_in
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/whl"
 _PYTORCH_NAME = re.compile(r"(?:(nightly|test)-)?(cpu|xpu|cu\d{2,3}|rocm\d[\d.]*)")
@@ -32,7 +32,7 @@ DEFAULT = Source("pypi")
 def source_at(place: str, *, is_page: bool = False) -> Source:
     """A URL or an absolute path as a pin file has it. Only uv says whether it exists."""
     if "://" in place:
-        return Source(redact(place), place.rstrip("/"), is_page=is_page or place.endswith(".html"))
+        return Source(_safe(place), place.rstrip("/"), is_page=is_page or place.endswith(".html"))
     if Path(place, "torch", "index.html").is_file() or place.endswith(".html"):
         return Source(place, Path(place).as_uri(), is_page=place.endswith(".html"))
     return Source(place, folder=Path(place))
@@ -52,7 +52,7 @@ def parse_source(text: str | None) -> Source:
         root = os.environ.get("TORCHREPRO_PYTORCH_INDEX") or _PYTORCH_INDEXES
         return Source(named[0], "/".join(filter(None, (root.rstrip("/"), *named.groups()))))
     if re.match(r"(?i)https?://", word):
-        return Source(redact(word), word.rstrip("/"))
+        return Source(_safe(word), word.rstrip("/"))
     folder = Path(word.removeprefix("file://")).expanduser().resolve()
     if (folder / "torch" / "index.html").is_file():
         return Source(word, folder.as_uri())
@@ -62,3 +62,8 @@ def parse_source(text: str | None) -> Source:
         f"no source named {redact(word)!r}; give pypi, cpu, cu128, nightly-cpu or the like,"
         " an index URL, or a folder of wheels"
     )
+
+
+def _safe(url: str) -> str:
+    """Some indexes take their token in the path."""
+    return redact(url, secrets_in(os.environ))

@@ -40,7 +40,8 @@ def gate(request: GateRequest, progress: Progress) -> Results:
         progress.say(warning)
     old, new = _sides(request)
     with engine_for(request, progress, _MIN_RATE) as engine:
-        specs = resolve_builds(resolver_for(request, engine.provider), [old, new])
+        resolver = resolver_for(request, engine.provider, request.from_, request.to)
+        specs = resolve_builds(resolver, [old, new])
         is_one_file = request.from_ref and new.kind == "file" and old.python == new.python
         if is_one_file and is_same_build(*specs):
             return Results(command="gate", id=engine.id, gate=Gate(passed=True, unchanged=True))
