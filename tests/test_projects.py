@@ -155,7 +155,7 @@ def test_a_poetry_project_takes_only_torch_from_its_explicit_source(cli, cpu):
     [
         ("pins.txt", "torch>=2\ntorchaudio=={}"),
         ("pins.txt", "-r other.txt"),
-        ("pins.txt", "-e ."),
+        ("pins.txt", "-e .[fast]"),
         ("pyproject.toml", None),
     ],
     ids=["sibling", "include", "local project", "project"],
@@ -163,7 +163,7 @@ def test_a_poetry_project_takes_only_torch_from_its_explicit_source(cli, cpu):
 def test_unchanged_compares_what_the_files_resolve_to(cli, cpu, name, text):
     def pin(version):
         project = f'[project]\nname="a"\nversion="1"\ndependencies=["torchaudio=={version}"]\n'
-        cli.write("pyproject.toml", project + BACKEND)
+        cli.write("pyproject.toml", project + "optional-dependencies.fast = []\n" + BACKEND)
         cli.write("other.txt", f"torchaudio=={version}")
         cli.write("pins.txt", (text or "").format(version))
 
@@ -239,6 +239,13 @@ def test_a_cached_exact_pin_needs_no_network(cli, cpu, index):
     before = installed(cli, "--torch", "freeze.txt")
     index.close()
     assert installed(cli, "--torch", "freeze.txt") == before
+
+
+def test_an_index_out_of_reach_does_not_quietly_change_torch(cli, cpu, index):
+    installed(cli, "--torch", cli.write("pins.txt", "torch==2.3.1"))
+    index.intercept = lambda request: request.path.startswith("/whl") and request.answer(503)
+    cli.write("pins.txt", f"--extra-index-url {cpu}\ntorch==2.3.1")
+    assert cli("plan", "--torch", "pins.txt").status == 2
 
 
 def test_a_package_out_of_reach_stops_only_the_users_own_targets(cli, cpu, index):

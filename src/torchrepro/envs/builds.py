@@ -154,9 +154,8 @@ def _wheels_of(resolver: Resolver, torch: Pinned, python: str) -> tuple[list[Whe
     wheel = Wheel(unquote(urlsplit(torch.url).path.rpartition("/")[2]), url=torch.url)
     if not wheel.is_of("torch"):
         raise InputError(f"{wheel.filename} is not a torch wheel for this machine")
-    return [wheel], source_at(
-        str(torch.path.parent) if torch.path else torch.url.rpartition("/")[0]
-    )
+    folder = str(torch.path.parent) if torch.path else torch.url.rpartition("/")[0]
+    return [wheel], source_at(folder)
 
 
 def _describe_file(resolver: Resolver, request: BuildRequest, spec: BuildSpec) -> None:

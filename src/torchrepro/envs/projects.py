@@ -14,9 +14,10 @@ from torchrepro.core.progress import Progress
 from torchrepro.core.versions import allows
 from torchrepro.envs.compiler import PIPS_RULES, Compiler, Job, Unsatisfiable
 from torchrepro.envs.interpreters import version_of
+from torchrepro.envs.jobs import flat_job, index_at, job_for
 from torchrepro.envs.mirror import with_credentials
 from torchrepro.envs.pinned import Locked, Pinned
-from torchrepro.envs.pins import pyproject, read_listing
+from torchrepro.envs.pins import read_listing
 from torchrepro.envs.pins.file import PinFile, Table, read_bytes
 from torchrepro.envs.pins.listing import Entry, Listing, is_public
 from torchrepro.envs.requests import ProjectFile, exact_version
@@ -72,11 +73,13 @@ class Projects:
                 locked = dataclasses.replace(locked, torch_needs=self._needs(locked, python))
         else:
             with shadow(reading.differences()) as root:
-                job = _job(reading, root, change, known)
+                job = job_for(reading.file, listing, root, known)
+                indexes = [change.source, *job.indexes]
+                job = dataclasses.replace(job, indexes=indexes, without_torch=change.without_torch)
                 locked = _out_of(root, self._resolve(job, listing, python, change))
             locked = _with_hashes(locked, listing)
         if package := listing.package or project.package:
-            own = Pinned("", url=Path(package).absolute().as_uri())
+            own = Pinned("", url=Path(os.path.abspath(package)).as_uri())
             others = (other for other in locked.packages if other.path != own.path)
             locked = dataclasses.replace(locked, packages=(*others, own))
         return dataclasses.replace(locked, rivals=rivals)
@@ -93,29 +96,41 @@ class Projects:
             pins = [e for e in listing.entries if e.name == "torch" and _is_exact(e)]
             if change.without_torch or not pins:
                 raise
-            return self._despite(error, job, listing, pins, python)
+            locked = self._from_cache(job, python) or self._torch_alone(
+                listing, pins, python, error
+            )
+            if locked is None:
+                raise
+            return locked
 
-    def _despite(
-        self, error: BuildError, job: Job, listing: Listing, pins: list[Entry], python: str
-    ) -> Locked:
-        """An exact torch is certain although an index is out of reach or a package won't build."""
-        limits = [f"{e.name}{e.specifier}" for e in listing.entries if e.name and e.specifier]
-        alone = dataclasses.replace(
-            _flat_job(listing), requirements=list(map(str, pins)), constraints=limits
+    def _from_cache(self, job: Job, python: str) -> Locked | None:
+        """Resolve without the network, unless an index that is out of reach might have torch."""
+        try:
+            offline = dataclasses.replace(job, options=[*job.options, "--offline"])
+            locked = self._compiler.compile(offline, python)
+        except BuildError:
+            return None
+        torch = locked.get("torch")
+        others = {*job.indexes, *job.known} - {DEFAULT}
+        return locked if torch and (torch.url or others <= {torch.source}) else None
+
+    def _torch_alone(
+        self, listing: Listing, pins: list[Entry], python: str, error: BuildError
+    ) -> Locked | None:
+        """Resolve only an exact torch, when some other package cannot be fetched or built."""
+        job = dataclasses.replace(
+            flat_job(listing),
+            requirements=[str(pin) for pin in pins],
+            constraints=[e.name + e.specifier for e in listing.entries if e.name and e.specifier],
+            only_from={pin.name: index_at(pin.index) for pin in pins if pin.index},
         )
-        alone = dataclasses.replace(
-            alone, only_from={e.name: _source(e.index) for e in pins if e.index}
-        )
-        offline = dataclasses.replace(job, options=[*job.options, "--offline"])
-        for attempt, problem in ((offline, None), (alone, str(error))):
-            try:
-                return dataclasses.replace(self._compiler.compile(attempt, python), problem=problem)
-            except BuildError:
-                continue
-        raise error
+        try:
+            return dataclasses.replace(self._compiler.compile(job, python), problem=str(error))
+        except BuildError:
+            return None
 
     def _needs(self, locked: Locked, python: str) -> frozenset[str]:
-        """For a lock that records no graph."""
+        """Find what torch pulls in, for a lock that records no graph."""
         torch = locked.get("torch")
         if torch is None:
             return frozenset()
@@ -156,65 +171,17 @@ class _Reading:
         return files
 
 
-def _job(reading: _Reading, root: str, change: Change, known: Sequence[Source]) -> Job:
-    listing, file = reading.listing, reading.file
-    if listing.kind == "pyproject":
-        groups = [] if file.path.name == "setup.py" else pyproject.default_groups(file.toml())
-        parts = [*listing.chosen, *(("group", group) for group in groups)]
-        job = Job(
-            options=[f"--{kind}={name}" for kind, name in parts],
-            project=Path(root + file.location(".")),
-            known=[*known, *(source_at(link, is_page=True) for link in listing.find_links)],
-        )
-    else:
-        job = _flat_job(listing, root)
-    return dataclasses.replace(
-        job, indexes=[change.source, *job.indexes], without_torch=change.without_torch
-    )
-
-
-def _flat_job(listing: Listing, root: str = "") -> Job:
-    """A list of requirements, resolved by pip's rules."""
-    links = [source_at(link, is_page=True) for link in listing.find_links]
-    indexes = [*map(_source, listing.indexes), *links]
-    default = links[0] if listing.no_index and links else _source(listing.default_index)
-    if DEFAULT in indexes:  # it can be searched only as the default
-        indexes, default = [default, *indexes], DEFAULT
-    wanted = [entry for entry in listing.entries if not entry.constraint]
-    return Job(
-        requirements=[_line(entry, root) for entry in wanted],
-        constraints=[
-            str(dataclasses.replace(entry, extras=()))
-            for entry in listing.entries
-            if entry.constraint and entry.name
-        ],
-        indexes=[index for index in indexes if index != default],
-        default=default,
-        only_from={entry.name: _source(entry.index) for entry in wanted if entry.index},
-        options=[PIPS_RULES, *listing.options],
-    )
-
-
-def _line(entry: Entry, root: str) -> str:
-    """A local project is read in the shadow, where it has the revision's pins."""
-    url = entry.url or ""
-    url = Path(url).as_uri() if url.startswith("/") else url
-    if not url.startswith("file:"):
-        return str(entry)
-    return str(dataclasses.replace(entry, url=url.replace("file://", f"file://{root}", 1)))
-
-
 def _out_of(root: str, locked: Locked) -> Locked:
+    """Turn paths in the shadow into real ones, so that the working tree's code is installed."""
+
     def moved(package: Pinned) -> Pinned:
         source = package.source
-        if source.folder and source.folder.is_relative_to(root):
+        if root and source.folder and source.folder.is_relative_to(root):
             source = source_at(str(source.folder).removeprefix(root))
         url = package.url and package.url.replace(f"file://{root}/", "file:///", 1)
         return dataclasses.replace(package, url=url, source=source)
 
-    return (
-        dataclasses.replace(locked, packages=tuple(map(moved, locked.packages))) if root else locked
-    )
+    return dataclasses.replace(locked, packages=tuple(map(moved, locked.packages)))
 
 
 def _with_hashes(locked: Locked, listing: Listing) -> Locked:
@@ -224,15 +191,10 @@ def _with_hashes(locked: Locked, listing: Listing) -> Locked:
 
 
 def _pinned(entry: Entry, known: Sequence[Source]) -> Pinned:
-    source = _source(entry.index)
+    source = index_at(entry.index)
     same = (other for other in known if other.name.replace("***@", "").rstrip("/") == source.url)
     version = None if entry.url else entry.specifier.removeprefix("==")
     return Pinned(entry.name, version, entry.url, next(same, source), entry.hashes)
-
-
-def _source(place: str | None) -> Source:
-    """The user's mirror stands in for the public index."""
-    return DEFAULT if place is None or is_public(place) else source_at(place)
 
 
 def _declared_indexes(project: Table) -> list[Source]:

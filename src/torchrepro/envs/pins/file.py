@@ -1,5 +1,6 @@
 """The file being read and the Python it is read for: text, markers, locations and refusals."""
 
+import contextlib
 import os
 import platform
 import re
@@ -64,6 +65,8 @@ class PinFile:
             raise self.error(f"cannot be read ({error.strerror}). Check the path.") from None
         if len(content) > MAX_BYTES:
             raise self.error("over 20 MB, too large for a pin file. Check the path.")
+        with contextlib.suppress(UnicodeDecodeError):  # pip's decoding would follow the locale
+            return content.decode("utf-8-sig")
         from pip_requirements_parser import auto_decode
 
         try:
