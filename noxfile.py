@@ -26,7 +26,7 @@ nox.options.default_venv_backend = "uv|venv"
 nox.options.reuse_venv = "yes"
 
 COULD_NOT_TELL = 2
-WORKERS = ["-n", str((os.cpu_count() or 1) + 1), "--maxprocesses=8", "--dist=worksteal"]
+WORKERS = ["-n", str((os.cpu_count() or 1) + 2), "--maxprocesses=8", "--dist=worksteal"]
 
 
 def install(session: nox.Session, extras: str = "", *flags: str) -> None:

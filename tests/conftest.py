@@ -7,6 +7,7 @@ import sys
 import textwrap
 from dataclasses import dataclass
 
+import forked
 import hypothesis
 import pytest
 from standin import Index
@@ -42,7 +43,15 @@ class Cli:
         for folder in (self.folder, self.temp, self.wheels):
             folder.mkdir(parents=True)
         (root / "python3").symlink_to(os.path.realpath(sys.executable))
-        foreign = ("UV_", "PIP_", "PYTHONDONTWRITE", "PYTEST_", "FORCE_COLOR")
+        foreign = (
+            "UV_",
+            "PIP_",
+            "PYTHONDONTWRITE",
+            "PYTEST_",
+            "FORCE_COLOR",
+            "SSL_CERT_",
+            "REQUESTS_CA",
+        )
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(foreign)} | {
             "TORCHREPRO_CACHE": str(self.cache),
             "TORCHREPRO_PYTORCH_INDEX": f"{index.url}/whl",
@@ -66,19 +75,16 @@ class Cli:
             **keywords,
         )
 
-    def __call__(self, command, *arguments, **keywords):
+    def __call__(self, command, *arguments):
         report = self.folder / "results.json"
         report.unlink(missing_ok=True)
         flags = [] if command in ("record", "new") else ["--json", report]
-        with self.start(command, *flags, *arguments, **keywords) as process:
-            try:
-                output = process.communicate()[0]
-            finally:
-                process.terminate()
+        words = [command, *map(str, [*flags, *arguments])]
+        status, output = forked.run(words, self.folder, self.env)
         assert 'torchrepro/cli/__init__.py", line' not in output, output
         assert "internal error" not in output, output
         data = json.loads(report.read_text()) if report.exists() else None
-        return Finished(process.returncode, output, data)
+        return Finished(status, output, data)
 
     def shell(self, line):
         """Run a line as a user would type it, with `torchrepro` and `uv` on PATH."""

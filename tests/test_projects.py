@@ -192,6 +192,7 @@ def test_requires_python_holds_for_an_exact_pin(cli, cpu):
     cli.write("pyproject.toml", project + 'requires-python = "<3.11"')
     done = cli("plan", "--torch", "pyproject.toml", "--python", cli.python)
     assert (done.status, "requires Python <3.11" in done.output) == (2, True)
+    del cli.env["UV_PYTHON_DOWNLOADS"]  # a plan only looks at what uv has on offer
     assert cli("plan", "--torch", "pyproject.toml").data["cells"][0]["python"] == "3.10"
     assert cli("check", "pyproject.toml").data["check"]["build"]["python"] == "3.10"
 

@@ -12,8 +12,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from torchrepro import commands
 from torchrepro.commands import requests
+from torchrepro.commands.table import execute, own_errors
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
 from torchrepro.core.progress import Relay
 
@@ -174,7 +174,7 @@ def bisect_unexpected(
     from torchrepro.commands.bisect import bisect_unexpected as each
 
     request = requests.BisectRequest.of(unexpected=file, good=good, restart=restart, **options)
-    with commands.own_errors():
+    with own_errors():
         return [*each(request, Relay(progress))]
 
 
@@ -201,7 +201,7 @@ def new(
 ) -> Results:
     """Write a repro, blank or around the failing script `from_`. `.created` has its path."""
     request = requests.NewRequest.of(name=name, script=from_, folder=folder, torch=torch, **options)
-    return commands.execute(request, Relay(progress))
+    return execute(request, Relay(progress))
 
 
 def list(*targets: _Name, area: _Names = ()) -> Results:
@@ -234,7 +234,7 @@ def cache(
     if action not in ("list", "prune"):
         raise InputError(f"{action!r} is no action of the cache; use list or prune")
     request = requests.CacheRequest.of(prune=action == "prune", cache_limit=cache_limit)
-    return commands.execute(request, Relay(progress))
+    return execute(request, Relay(progress))
 
 
 def render(results: Results, kind: Literal["json", "junit", "markdown", "html"]) -> str:
@@ -248,7 +248,7 @@ def _execute(kind: type[requests.Request], given: dict[str, Any]) -> Results:
     """`given` holds a function's arguments, which are named like the request's fields."""
     fields = {name: value for name, value in given.items() if name not in ("progress", "options")}
     request = kind.of(**fields, **given.get("options", {}))
-    return commands.execute(request, Relay(given.get("progress")))
+    return execute(request, Relay(given.get("progress")))
 
 
 if not TYPE_CHECKING:

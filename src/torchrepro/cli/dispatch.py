@@ -4,10 +4,10 @@ import gc
 import json
 from argparse import Namespace
 
-from torchrepro import commands
 from torchrepro.cli.output import emit, finish, screen_for
 from torchrepro.cli.requests import request_from
 from torchrepro.commands.requests import BisectRequest
+from torchrepro.commands.table import REQUESTS, execute
 from torchrepro.core import git_bisect
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.model import Fleet, Results
@@ -26,7 +26,7 @@ def dispatch(verb: str, arguments: Namespace) -> int:
     try:
         if getattr(arguments, "unexpected", None):
             return _bisect_each(arguments, progress)
-        results = commands.execute(request_from(commands.REQUESTS[verb], arguments), progress)
+        results = execute(request_from(REQUESTS[verb], arguments), progress)
     except BuildError as error:
         if not for_git:
             raise

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from torchrepro.commands import values
-from torchrepro.core.secrets import redact, secrets_in
 from torchrepro.report import RENDERERS
 
 _BUILD = "a torch version, latest, nightly, an interpreter or environment, or a pin file"
@@ -15,6 +14,8 @@ _EPILOG = "Exit status: 0 nothing wrong, 1 a finding, 2 could not tell."
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        from torchrepro.core.secrets import redact, secrets_in
+
         text = f"{self.prog}: error: {message}\nSee `{self.prog} --help`.\n"
         self.exit(2, redact(text, secrets_in(os.environ)))
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from torchrepro.core.errors import BadValue, InputError
-from torchrepro.core.secrets import redact
 from torchrepro.core.text import parse_size
 
 
@@ -80,6 +79,8 @@ def python(text: str) -> str:
 
 def requirement(text: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
+
+    from torchrepro.core.secrets import redact
 
     place, bracket, extras = text.partition("[")
     if ("/" in place or place.startswith(".") or place.endswith(".whl")) and os.path.exists(place):

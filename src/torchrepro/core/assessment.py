@@ -31,14 +31,10 @@ def assess(
         return _unknown("never yet seen failing")
     release = release_of(torch)
     # A record from a Python on which the header expects otherwise says nothing about this one.
-    alike = [
-        record
-        for record in records
-        if covered(header.affected, record.torch, record.python)
-        == covered(header.affected, record.torch, python)
-    ]
+    is_bound = any(entry.python for entry in header.affected)
+    alike = [record for record in records if not is_bound or _is_alike(header, record, python)]
     here = [
-        r for r in alike if Version(r.torch).public == torch.public and r.python == minor(python)
+        r for r in alike if r.python == minor(python) and Version(r.torch).public == torch.public
     ]
     if exact := [record for record in here if _is_of_build(record, torch, machine)]:
         return _measured(header, exact, torch, python)
@@ -51,7 +47,6 @@ def assess(
     claimed = covered(header.affected, str(torch), python)
     if claimed is None:
         return _unknown("a nightly near where it changed")
-    is_bound = any(entry.python for entry in header.affected)
     if is_bound and not any(entry.covers_python(python) for entry in header.affected):
         return Assessment("unaffected", "inferred", f"it does not fail on Python {python}")
     same = [] if torch.is_prerelease else [r for r in alike if r.release == release]
@@ -71,6 +66,11 @@ def assess(
     seen = "fails" if claimed else "does not fail"
     where = "this release with another Python" if same else f"{below} and {above}"
     return Assessment(state, "inferred", f"it {seen} on {where}")
+
+
+def _is_alike(header: Header, record: Record, python: str) -> bool:
+    here, there = (covered(header.affected, record.torch, p) for p in (python, record.python))
+    return here == there
 
 
 def _is_of_build(record: Record, torch: Version, machine: str | None) -> bool:

@@ -1,9 +1,10 @@
 """The results file. Every report is rendered from this model alone."""
 
+import functools
 from typing import Literal
 
 from packaging.version import Version
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from torchrepro.core import verdict
 from torchrepro.core.header import Header, Phase, Process
@@ -140,7 +141,13 @@ class Result(BaseModel):
         return sorted(first.values(), key=lambda attempt: attempt.matched)
 
 
-class PlannedCell(BaseModel):
+class _Part(BaseModel):
+    """A part of one command's answer. Its validator is built on first use, to start sooner."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class PlannedCell(_Part):
     python: str
     torch: str | None
     backend: str | None
@@ -151,7 +158,7 @@ class PlannedCell(BaseModel):
     error: str | None = None
 
 
-class GateFinding(BaseModel):
+class GateFinding(_Part):
     """Why a case was sorted as it was, and what to do about it."""
 
     case: str
@@ -168,7 +175,7 @@ class GateFinding(BaseModel):
     waiver: str = Field("", description="The waiver to paste, or the reason of the one in force")
 
 
-class Gate(BaseModel):
+class Gate(_Part):
     passed: bool
     new: list[str] = []
     fixed: list[str] = []
@@ -183,7 +190,7 @@ class Gate(BaseModel):
     findings: list[GateFinding] = []
 
 
-class CheckFinding(BaseModel):
+class CheckFinding(_Part):
     repro: str
     state: Literal["affected", "unaffected", "unknown"]
     basis: Literal["measured", "inferred", "unknown"]
@@ -194,7 +201,7 @@ class CheckFinding(BaseModel):
     waiver: str | None = None
 
 
-class Check(BaseModel):
+class Check(_Part):
     affected: list[str]
     unaffected: list[str]
     unknown: list[str]
@@ -203,7 +210,7 @@ class Check(BaseModel):
     findings: list[CheckFinding] = []
 
 
-class BisectStep(BaseModel):
+class BisectStep(_Part):
     """One build that was tried; steps stand in version order."""
 
     torch: str
@@ -214,7 +221,7 @@ class BisectStep(BaseModel):
     git_version: str | None = None
 
 
-class Bisect(BaseModel):
+class Bisect(_Part):
     good: str | None
     bad: str | None
     untested: list[str] = []
@@ -234,9 +241,14 @@ class Bisect(BaseModel):
     script: str | None = Field(None, description="The text of the script")
 
 
-class Explore(BaseModel):
+class Explore(_Part):
     smallest: dict[str, int]
     examples: int = 0
+
+
+@functools.cache
+def _release(torch: str) -> Version:
+    return release_of(Version(torch))
 
 
 class Record(BaseModel):
@@ -256,7 +268,7 @@ class Record(BaseModel):
 
     @property
     def release(self) -> Version:
-        return release_of(Version(self.torch))
+        return _release(self.torch)
 
     @property
     def is_clean(self) -> bool:
@@ -271,6 +283,8 @@ class Record(BaseModel):
 class Repro(Header):
     """A repro as `list` and `show` give it: its header, and what is known beside that."""
 
+    model_config = ConfigDict(defer_build=True)
+
     id: str
     path: str
     name_to_run: str = Field("", description="How a command line names it")
@@ -278,25 +292,25 @@ class Repro(Header):
     evidence: list[Record] | None = None
 
 
-class Fleet(BaseModel):
+class Fleet(_Part):
     """What it takes to run a plan on several machines."""
 
     shards: int
     matrix: str | None = Field(None, description="A matrix file with every version pinned")
 
 
-class Created(BaseModel):
+class Created(_Part):
     path: str
     expects: str | None = Field(None, description="The failure that its header describes")
 
 
-class Recorded(BaseModel):
+class Recorded(_Part):
     added: int
     files: list[str]
     contradictions: dict[str, list[str]] = Field({}, description="By repro: what to update")
 
 
-class CachedBuild(BaseModel):
+class CachedBuild(_Part):
     torch: str
     python: str
     source: str
@@ -306,7 +320,7 @@ class CachedBuild(BaseModel):
     path: str
 
 
-class CacheState(BaseModel):
+class CacheState(_Part):
     builds: list[CachedBuild]
     bytes: int
     limit: int
@@ -314,7 +328,7 @@ class CacheState(BaseModel):
     freed: int | None = None
 
 
-class Shard(BaseModel):
+class Shard(_Part):
     index: int
     count: int
     plan: str = Field(description="The same in all shards of one run")

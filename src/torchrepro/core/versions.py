@@ -1,5 +1,6 @@
 """Torch and Python versions, and half-open ranges of them."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -13,6 +14,7 @@ from torchrepro.core.validation import UserTable
 OLDEST_TORCH = Version("1.7")
 
 
+@functools.cache
 def parse_version(text: str) -> Version | None:
     try:
         return Version(text)
@@ -104,7 +106,9 @@ class Range(UserTable):
         return self
 
     def covers_python(self, python: str) -> bool:
-        return SpecifierSet(self.python or "").contains(number_of(python), prereleases=True)
+        if self.python is None:
+            return True
+        return SpecifierSet(self.python).contains(number_of(python), prereleases=True)
 
     def covers(self, torch: Version, python: str) -> bool | None:
         """None for a nightly from the cycle in which the range begins or ends."""

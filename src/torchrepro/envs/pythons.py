@@ -47,11 +47,13 @@ class Pythons:
 
     def downloadable_minors(self) -> list[str]:
         """Likewise, from uv's own list of downloads. None once a download has failed."""
+        if self._refusals or os.environ.get("UV_PYTHON_DOWNLOADS") == "never":
+            return []
         if self._downloadable is None:
             listing = self._uv.run("python", "list", "--only-downloads", "--output-format", "json")
             entries = (e for e in json.loads(listing) if e["implementation"] == "cpython")
             self._downloadable = _ordinary_minors(entry["version"] for entry in entries)
-        return [] if self._refusals else self._downloadable
+        return self._downloadable
 
     def get(self, request: str) -> Interpreter:
         if not is_python_version(request):

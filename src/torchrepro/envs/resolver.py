@@ -196,8 +196,11 @@ class Resolver:
             python for python in pythons if self.project is None or self.project.allows(python)
         ]
         pythons = allowed or pythons
+        newest = max(pythons, key=Version)
+        if newest in self.provider.pythons.installed_minors():
+            return newest
         obtainable = (python for python in self.candidates() if python in pythons)
-        return next(filter(self.can_have, obtainable), max(pythons, key=Version))
+        return next(filter(self.can_have, obtainable), newest)
 
     def candidates(self) -> list[str]:
         """The Pythons that are installed or on offer, newest first. None is a pre-release."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchrepro import commands
 from torchrepro.commands.requests import RunRequest
+from torchrepro.commands.table import execute
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Result
 from torchrepro.core.progress import Progress
@@ -51,7 +51,7 @@ class Supervise:
             timeout=timeout,
             memory_limit=memory_limit,
         )
-        results = commands.execute(request, Progress())
+        results = execute(request, Progress())
         if not results.complete:
             raise KeyboardInterrupt
         tried = [result for result in results.results if result.skip_kind != "gpu"]
