@@ -37,12 +37,12 @@ class Cli:
 
     python = f"3.{sys.version_info.minor}"
 
-    def __init__(self, root, index):
+    def __init__(self, root, index, pythons):
         self.folder, self.cache, self.temp = root / "project", root / "cache", root / "tmp"
         self.wheels = index.folder / "simple"
         for folder in (self.folder, self.temp, self.wheels):
             folder.mkdir(parents=True)
-        (root / "python3").symlink_to(os.path.realpath(sys.executable))
+        self._pythons = pythons
         foreign = (
             "UV_",
             "PIP_",
@@ -59,7 +59,7 @@ class Cli:
             "UV_DEFAULT_INDEX": f"{index.url}/simple",
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_HTTP_RETRIES": "0",
-            "UV_PYTHON_SEARCH_PATH": str(root),  # the tests need no Python but their own
+            "UV_PYTHON_SEARCH_PATH": str(pythons),  # the tests need no Python but their own
             "NO_PROXY": "127.0.0.1",
             "TMPDIR": str(self.temp),
         }
@@ -79,12 +79,21 @@ class Cli:
         report = self.folder / "results.json"
         report.unlink(missing_ok=True)
         flags = [] if command in ("record", "new") else ["--json", report]
+        if command in ("run", "plan", "gate", "bisect", "explore", "new"):
+            self._share_what_uv_knows_of_pythons()
         words = [command, *map(str, [*flags, *arguments])]
         status, output = forked.run(words, self.folder, self.env)
         assert 'torchrepro/cli/__init__.py", line' not in output, output
         assert "internal error" not in output, output
         data = json.loads(report.read_text()) if report.exists() else None
         return Finished(status, output, data)
+
+    def _share_what_uv_knows_of_pythons(self):
+        """Asking the same interpreter again in each test would be a fifth of their time."""
+        link = self.cache / "uv/interpreter-v6"
+        if not link.exists():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(self._pythons / "known")
 
     def shell(self, line):
         """Run a line as a user would type it, with `torchrepro` and `uv` on PATH."""
@@ -126,6 +135,14 @@ def index(tmp_path):
     served.close()
 
 
+@pytest.fixture(scope="session")
+def pythons(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pythons")
+    (folder / "python3").symlink_to(os.path.realpath(sys.executable))
+    (folder / "known").mkdir()
+    return folder
+
+
 @pytest.fixture
-def cli(tmp_path, index):
-    return Cli(tmp_path, index)
+def cli(tmp_path, index, pythons):
+    return Cli(tmp_path, index, pythons)

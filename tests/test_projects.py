@@ -119,12 +119,9 @@ def test_the_builds_torch_overrides_the_projects(cli, cpu, flags):
     [
         ("torch>=2\ntorchaudio==2.3.1", "2.3.1"),
         ("torchaudio==2.3.1", "2.3.1"),
-        ("--extra-index-url {cpu}\ntorch==2.3.1\nrequests>=2", "2.3.1+cpu"),
         ("--extra-index-url {root}/whl/cu118\ntorch>=2", "2.8.0"),
         ("--extra-index-url {root}/whl/empty\ntorch==2.3.1", "2.3.1"),
         ("--extra-index-url {root}/private\ntorch==2.3.1", "2.3.1"),
-        ("-f {cpu}/torch_stable.html\ntorch==2.3.1+cpu", "2.3.1+cpu"),
-        ("torch @ {cpu}/torch-2.3.1%2Bcpu-py3-none-any.whl", "2.3.1+cpu"),
         ("-i {cpu}\ntorch<2.8", "2.3.1+cpu"),
     ],
 )
@@ -132,7 +129,21 @@ def test_a_requirements_file_follows_pips_rules(cli, index, cpu, pins, torch):
     torch_wheel(index.folder / "whl/cu118", "2.7.1+cu118")
     index.intercept = lambda request: request.path.startswith("/private") and request.answer(401)
     cli.write("pins.txt", pins.format(cpu=cpu, root=index.url))
-    assert f"torch=={torch}" in installed(cli, "--torch", "pins.txt")
+    done = cli("plan", "--torch", "pins.txt", "--python", cli.python)
+    assert (done.status, done.data["cells"][0]["torch"]) == (0, torch), done.output
+
+
+@pytest.mark.parametrize(
+    "pins",
+    [
+        "--extra-index-url {cpu}\ntorch==2.3.1",
+        "-f {cpu}/torch_stable.html\ntorch==2.3.1+cpu",
+        "torch @ {cpu}/torch-2.3.1%2Bcpu-py3-none-any.whl",
+    ],
+)
+def test_torch_is_installed_from_there_and_the_rest_from_the_default_index(cli, cpu, pins):
+    cli.write("pins.txt", pins.format(cpu=cpu) + "\nrequests>=2")
+    assert installed(cli, "--torch", "pins.txt") >= {"torch==2.3.1+cpu", "requests==3.0"}
 
 
 def test_a_poetry_project_takes_only_torch_from_its_explicit_source(cli, cpu):
@@ -169,7 +180,8 @@ def test_unchanged_compares_what_the_files_resolve_to(cli, cpu, name, text):
 
     cli.write("src/a/__init__.py", "")
     pin("2.3.1"), cli.commit(), pin("2.8.0")
-    gate = cli("gate", cli.script(), "--from-ref=HEAD", "--to", name, "--min-rate=1").data["gate"]
+    sides = ("--from-ref=HEAD", "--to", name)
+    gate = cli("gate", cli.script(), *sides, "--budget=0.001").data["gate"]  # so nothing runs
     assert (gate["baseline"]["torch"], gate["candidate"]["torch"]) == ("2.3.1", "2.8.0")
 
 

@@ -23,8 +23,11 @@ _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 
 
 @functools.cache
-def _trusting(bundle: str) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=bundle)
+def _trusting(bundle: str | None) -> ssl.SSLContext:
+    """Loading certificates takes longer than a request, so it is done once."""
+    import httpx2
+
+    return ssl.create_default_context(cafile=bundle) if bundle else httpx2.create_ssl_context()
 
 
 class Index:
@@ -146,11 +149,10 @@ class Index:
         from unearth.auth import MultiDomainBasicAuth
         from unearth.fetchers import PyPIClient
 
-        bundle = self._mirror.certificates
         indexes = [url for url in (source.url, self._mirror.url) if url]
         return PyPIClient(
             trusted_hosts=self._mirror.insecure_hosts,
-            verify=_trusting(bundle) if bundle else True,
+            verify=_trusting(self._mirror.certificates),
             auth=MultiDomainBasicAuth(prompting=False, index_urls=indexes),
             follow_redirects=True,
             timeout=30,

@@ -22,6 +22,10 @@ _KILL_LIMIT = 20  # seconds; a process stuck in a driver cannot be killed at all
 
 
 def descendants(spared: Collection[int]) -> list[psutil.Process]:
+    try:  # reading all of /proc is slow, and after most attempts there is no child
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | linux.WAIT_ALL)
+    except ChildProcessError:
+        return []
     return [child for child in psutil.Process().children(recursive=True) if child.pid not in spared]
 
 

@@ -77,7 +77,7 @@ def render(results: Results) -> str:
     rows, columns = _rows(results), _columns(results.results)
     tally = Counter(cell.state for row in rows for cells in row.cells.values() for cell in cells)
     states = _STATES_COMPARED if results.gate or results.bisect else _STATES
-    is_evidence = results.made_by == "list"
+    is_evidence = _is_evidence(results)
     style, script = _asset("page.css"), _asset("page.js")
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -107,6 +107,15 @@ def render(results: Results) -> str:
         policy=f"default-src 'none'; base-uri 'none'; form-action 'none';"
         f" style-src {_hash(style)}; script-src {_hash(script)}",
     )
+
+
+def _is_evidence(results: Results) -> bool:
+    """Results that name no command are evidence if they have counts but no attempts."""
+    if results.command or results.made_by != "run":
+        return results.made_by == "list"
+    counted = any(result.status in ("reproduced", "clean") for result in results.results)
+    is_whole = results.complete and not results.errors
+    return is_whole and counted and not any(result.attempts for result in results.results)
 
 
 def _column(result: Result) -> Column:
