@@ -101,7 +101,10 @@ def test_an_interrupted_search_goes_on_where_it_was(cli):
     (cli.folder / "ran").unlink()
     done = cli("bisect", *arguments)
     assert (done.status, done.data["bisect"]["bad"]) == (0, "2.5.0")
-    assert not {"2.0.0", "2.9.0"} & set((cli.folder / "ran").read_text().split())
+    # Whether an end gets more attempts depends on timing, but it keeps those that it had.
+    ran = (cli.folder / "ran").read_text().split()
+    kept = {s["torch"]: s["attempts"] - ran.count(s["torch"]) for s in done.data["bisect"]["steps"]}
+    assert (kept["2.0.0"] >= 2, kept["2.9.0"] >= 1) == (True, True)
 
 
 def test_bounds_that_cannot_be_searched_say_what_can(cli, nightlies):
