@@ -220,3 +220,39 @@ def test_a_free_threaded_python_takes_its_own_wheels(tag, pythons):
 def test_a_free_threaded_python_is_its_own_build():
     assert python_request("Python3.14t") == Build(python="3.14.2t").python_minor == "3.14t"
     assert Range(python=">=3.14").covers_python("3.14.2t")
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        ('# /// script\n# dependencies = ["a b"]\n# ///', "is not a requirement"),
+        ('# /// script\n# requires-python = "new"\n# ///', "is not a range"),
+        ("# /// script\nimport torch", "never ends"),
+        ("# [tool.torchrepro]", "between `# /// script`"),
+        ("# /// script\n# [tool.torchrepro]\n# ///", "or `unconfirmed = true`"),
+    ],
+)
+def test_a_bad_script_block_says_why(block, message):
+    with pytest.raises(InputError, match=message):
+        parse_script(block, "x.py")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('signatures = [{outcome = "crash", signal = "TERM"}]', "use SIGSEGV"),
+        ("parameters.n = {min = 2, max = 1}", "must not be above"),
+        ('affected = [{version = "2.4.0", fixed = "2.5.0"}]', "give either"),
+        ('affected = [{fixed = "soon"}]', "is not a version"),
+    ],
+)
+def test_a_header_that_contradicts_itself_says_where(line, message):
+    with pytest.raises(InputError, match=message):
+        header("unconfirmed = true", line)
+
+
+def test_the_nearest_clean_release_is_the_next_one_or_else_the_last_before():
+    claimed = header('affected = [{introduced = "2.4.0", fixed = "2.6.0"}]', "unconfirmed = true")
+    clean = [Record(torch=v, python="3.12", platform="x", attempts=1) for v in ("2.3.0", "2.6.0")]
+    assert Evidence(records=clean).nearest_clean(claimed, "2.4.0", "3.12") == "2.6.0"
+    assert Evidence(records=clean[:1]).nearest_clean(claimed, "2.4.0", "3.12") == "2.3.0"

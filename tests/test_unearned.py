@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from standin import SEGV, torch_wheel
+from standin import SEGV, torch_wheel, wheel
 
 from torchrepro.core.model import Attempt
 from torchrepro.core.signatures import lacks_api
@@ -118,6 +118,13 @@ def test_a_python_without_the_hook_is_not_believed(cli):
     wrapper.chmod(0o755)
     done = cli("run", cli.write("job.py", RAISES_IN_A_THREAD), "--python", wrapper)
     assert (done.status, "ignored PYTHONPATH" in done.output) == (2, True)
+
+
+def test_a_worker_is_watched_although_a_pth_file_imported_multiprocessing_first(cli):
+    torch_wheel(cli.wheels, "2.4.0")
+    wheel(cli.wheels, "eager", "1.0", {"eager.pth": "import multiprocessing.spawn\n"})
+    body = "from multiprocessing import *; get_context('fork').Process(target=len).start()"
+    assert cli("run", cli.write("job.py", body), "--torch", "2.4.0", "--with", "eager").status == 1
 
 
 def test_another_torch_says_nothing_about_the_build(cli):

@@ -252,6 +252,7 @@ _PATCHES: "dict[str, tuple[str, str, Function]]" = {
     "multiprocessing.resource_tracker": ("", "register", _note_semaphore),
     "_posixshmem": ("", "shm_open", _note_segment),
 }
+_PATCHED = (*_PATCHES, "multiprocessing.spawn")
 
 
 def _import_torch(execute: "Function", module: "ModuleType") -> None:
@@ -273,6 +274,10 @@ def _import_torch(execute: "Function", module: "ModuleType") -> None:
 
 def _import_and_patch(execute: "Function", module: "ModuleType") -> None:
     execute(module)
+    _patch(module)
+
+
+def _patch(module: "ModuleType") -> None:
     if module.__name__ == "multiprocessing.spawn":
         # A fork server prints what a worker raises while it loads, and tells nobody else.
         vars(module)["_main"] = _reporting(module._main)
@@ -289,7 +294,7 @@ class _ImportWatcher:
     @classmethod
     def find_spec(cls, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
         is_torch = not _State.importing and name.partition(".")[0] == "torch"
-        if not is_torch and name not in (*_PATCHES, "multiprocessing.spawn"):
+        if not is_torch and name not in _PATCHED:
             return None
         later = sys.meta_path[sys.meta_path.index(cls) + 1 :]
         specs = (f.find_spec(name, path, target) for f in later if hasattr(f, "find_spec"))
@@ -308,6 +313,9 @@ class _ImportWatcher:
 def _install() -> None:
     begin()
     sys.meta_path.insert(0, _ImportWatcher)
+    for name in _PATCHED:
+        if name in sys.modules:  # a .pth file was quicker than we
+            _patch(sys.modules[name])
     _watch_threads()
     # The first thing that Python calls after a script's last line, even before atexit.
     _before(threading, "_shutdown", lambda: _emit("exit"))
