@@ -10,6 +10,7 @@ from torchrepro.commands.session import provider_for, resolver_for, selection_fo
 from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.model import Fleet, PlannedCell, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.secrets import without_login
 from torchrepro.envs.install import Resolution
 from torchrepro.envs.provider import Provider
 from torchrepro.envs.resolver import Cell
@@ -43,7 +44,7 @@ def _pinned_matrix(cells: list[Cell]) -> str:
             "python": cell.python,
             "torch": cell.torch,
             "backend": cell.backends,
-            "source": cell.spec.source.name.replace("***@", ""),
+            "source": without_login(cell.spec.source.name),
         }
         lines.append(f"    - {json.dumps(entry)}")
     return "\n".join(lines) + "\n"

@@ -78,6 +78,11 @@ def hide(text: str, secrets: Iterable[str]) -> str:
     return _URL_CREDENTIALS.sub(f"{HIDDEN}@", text)
 
 
+def without_login(url: str) -> str:
+    """The URL with no user or password, and no mark of where they stood."""
+    return _URL_CREDENTIALS.sub("", url)
+
+
 def redact(text: str, secrets: list[str] | None = None) -> str:
     """As `hide`, and also whatever follows a name like `--token`. Not for code."""
     return _NAMED_VALUE.sub(_without_value, hide(text, secrets or ()))

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from packaging.utils import canonicalize_name
 
 from torchrepro.core.errors import BuildError
-from torchrepro.core.secrets import HIDDEN, hide
+from torchrepro.core.secrets import without_login
 from torchrepro.envs.index import Index
 from torchrepro.envs.pinned import SIBLINGS, Locked, Pinned
 from torchrepro.envs.pythons import Pythons
@@ -109,7 +109,7 @@ class Compiler:
         sources = list(dict.fromkeys(only_from.values()))
         lines += [f'"{name}" = {{index = "i{sources.index(s)}"}}' for name, s in only_from.items()]
         for number, source in enumerate(sources):
-            url = None if source.folder else _without_login(self._index.url_of(source))
+            url = None if source.folder else without_login(self._index.url_of(source))
             _, *keys = index_table(Source(source.name, url, source.folder, source.is_page))
             lines += ["[[tool.uv.index]]", *keys, f'name = "i{number}"', "explicit = true"]
         return lines
@@ -123,7 +123,7 @@ class Compiler:
             package = _pinned(line, job.project or Path("/"))
             if origin:
                 place = unquote(origin).removeprefix("file://").rstrip("/")
-                source = sources.get(_without_login(place)) or source_at(place)
+                source = sources.get(without_login(place)) or source_at(place)
                 package = Pinned(package.name, package.version, source=source)
             packages.append(package)
             for parent in parents.split(", "):
@@ -132,15 +132,11 @@ class Compiler:
 
     def _address(self, source: Source) -> str:
         place = str(source.folder or self._index.url_of(source))
-        return unquote(_without_login(place)).removeprefix("file://").rstrip("/")
+        return unquote(without_login(place)).removeprefix("file://").rstrip("/")
 
 
 def _project_file(folder: Path) -> str:
     return "pyproject.toml" if (folder / "pyproject.toml").exists() else "setup.py"
-
-
-def _without_login(url: str) -> str:
-    return hide(url, ()).replace(f"{HIDDEN}@", "")
 
 
 def _pinned(line: str, folder: Path) -> Pinned:

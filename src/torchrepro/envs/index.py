@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from torchrepro._files import write_text
 from torchrepro.core.errors import BuildError
-from torchrepro.core.secrets import redact
+from torchrepro.core.secrets import redact, without_login
 from torchrepro.envs.mirror import Mirror
 from torchrepro.envs.sources import Source
 from torchrepro.envs.wheels import Wheel
@@ -46,7 +46,7 @@ class Index:
     def identity(self, source: Source) -> str:
         """Names a source whatever today's credentials are."""
         address = str(source.folder or source.url or self._mirror.url or "")
-        return redact(address).replace("***@", "").rstrip("/")
+        return without_login(redact(address)).rstrip("/")
 
     def remembered(self, source: Source) -> list[Wheel]:
         if source.folder or (source, "torch") in self._fetched:

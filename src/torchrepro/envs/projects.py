@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.progress import Progress
+from torchrepro.core.secrets import without_login
 from torchrepro.core.versions import allows
 from torchrepro.envs.compiler import PIPS_RULES, Compiler, Job, Unsatisfiable
 from torchrepro.envs.interpreters import version_of
@@ -192,7 +193,7 @@ def _with_hashes(locked: Locked, listing: Listing) -> Locked:
 
 def _pinned(entry: Entry, known: Sequence[Source]) -> Pinned:
     source = index_at(entry.index)
-    same = (other for other in known if other.name.replace("***@", "").rstrip("/") == source.url)
+    same = (other for other in known if without_login(other.name).rstrip("/") == source.url)
     version = None if entry.url else entry.specifier.removeprefix("==")
     return Pinned(entry.name, version, entry.url, next(same, source), entry.hashes)
 
