@@ -6,6 +6,8 @@ Use a quiet machine. All of it takes about 25 minutes on two cores.
 import contextlib
 import json
 import os
+import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -143,8 +145,49 @@ def scale():
     )
 
 
+def plain_outcomes(python, folder, variables):
+    """Each test's status in plain pytest, and the time that the run took."""
+    command = [python, "-m", "pytest", "tests", "-rA", "--tb=no"]
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=ENV | variables, capture_output=True, text=True)
+    seconds = time.perf_counter() - started
+    statuses = {"PASSED": "clean", "FAILED": "reproduced", "ERROR": "reproduced"}
+    found = re.findall(r"(?m)^(PASSED|FAILED|ERROR) (tests/.*?)(?: - .*)?$", done.stdout)
+    return {name: statuses[word] for word, name in found}, seconds
+
+
+def suite():
+    """einops's own tests, which its wheel carries, gated across two releases."""
+    variables = {"EINOPS_TEST_BACKENDS": "numpy,torch"}
+    sides = {"baseline": "2.3.1", "candidate": "2.4.0"}
+    builds = ("--python", "3.12", "--with", "einops==0.8.2", "--with", "pytest")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        pythons = {}
+        for side, torch in sides.items():
+            Path("where.py").write_text("import sys; print(sys.executable)")
+            (result,) = answer_of("run", "where.py", "--torch", torch, *builds)["results"]
+            pythons[side] = result["attempts"][0]["output"].strip()
+        packages = Path(pythons["baseline"]).parents[1] / "lib/python3.12/site-packages"
+        shutil.copytree(packages / "einops/tests", "tests")
+        for python in pythons.values():  # so that neither is timed with cold caches
+            plain_outcomes(python, folder, variables)
+        plain = {side: plain_outcomes(pythons[side], folder, variables) for side in sides}
+        gate = ("gate", "--from", sides["baseline"], "--to", sides["candidate"], *builds)
+        ours = torchrepro(*gate, "--pytest", "tests", "--json", "gate.json", **variables)
+        results = json.loads(Path("gate.json").read_text())["results"]
+    for side, (outcomes, _) in plain.items():
+        tried = {r["repro"]: r["status"] for r in results if r["side"] == side and r["attempts"]}
+        if tried != outcomes:
+            raise SystemExit(f"the {side} differs from pytest: {tried.items() ^ outcomes.items()}")
+    both = sum(seconds for _, seconds in plain.values())
+    return (
+        f"{ours / both:.2f} times the time ({ours:.0f} s against {both:.0f} s),"
+        f" {len(outcomes)} tests with equal outcomes; target 1.3"
+    )
+
+
 if __name__ == "__main__":
-    benchmarks = {f.__name__: f for f in (startup, warm, overhead, scale, cold, matrix)}
+    benchmarks = {f.__name__: f for f in (startup, warm, overhead, scale, cold, matrix, suite)}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     for name in sys.argv[1:] or benchmarks:

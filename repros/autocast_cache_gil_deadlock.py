@@ -10,6 +10,10 @@
 # race = true
 # timeout = 6
 # needs.api = ["torch.autocast"]
+# triggers = [
+#   "torch.autocast | torch.amp.autocast | torch.cpu.amp.autocast | torch.cuda.amp.autocast",
+#   "threading.Thread | concurrent.futures.ThreadPoolExecutor | torch.nn.DataParallel",
+# ]
 # affected = [{ introduced = "2.0.0", fixed = "2.3.0" }]
 # warm = true
 # workaround = "Pass cache_enabled=False to autocast in code that runs on several threads."

@@ -6,6 +6,10 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/69839"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/72689"]
+# triggers = [
+#   "os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor",
+#   ".backward | torch.autograd.grad | torch.autograd.backward",
+# ]
 # affected = [{ fixed = "1.12.0" }]
 # warm = true
 # workaround = "Start the child with the spawn context."

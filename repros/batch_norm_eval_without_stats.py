@@ -6,6 +6,7 @@
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/194014"]
 # user-error = true
+# triggers = ["torch.native_batch_norm | torch.ops.aten.native_batch_norm"]
 # affected = [{ introduced = "1.10.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Pass training=True when there are no running statistics, as nn.BatchNorm does."

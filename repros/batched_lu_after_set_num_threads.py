@@ -7,6 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/142815"]
 # timeout = 5
 # needs.api = ["torch.linalg.solve"]
+# triggers = [
+#   "torch.linalg.solve | torch.linalg.inv | torch.linalg.lu_factor | torch.linalg.lu | torch.inverse",
+#   "torch.set_num_threads",
+# ]
 # affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Solve the matrices one at a time, or with one thread."

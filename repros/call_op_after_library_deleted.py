@@ -8,6 +8,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/181785"]
 # user-error = true
 # needs.api = ["torch.library.Library"]
+# triggers = ["torch.library.Library"]
 # affected = [{ fixed = "2.13.0" }]
 # race = true
 # timeout = 8

@@ -8,6 +8,10 @@
 # needs.api = ["torch.compile"]
 # needs.programs = ["g++"]
 # timeout = 120
+# triggers = [
+#   "torch.compile",
+#   ".sgn | torch.sgn | torch.autograd.forward_ad | torch.func.jvp | torch.func.jacfwd",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Clone the gradient before passing it to the compiled function."

@@ -5,6 +5,7 @@
 # title = "A daemon thread inside a tensor op aborts the process at exit"
 # area = "threading"
 # reports = ["https://github.com/pytorch/pytorch/issues/38228"]
+# triggers = ["threading.Thread(daemon) | .setDaemon"]
 # affected = [{ python = "<3.13.8" }]
 # race = true
 # warm = true

@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/48666"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/48669"]
 # timeout = 5
+# triggers = ["torch.utils.data.DataLoader(num_workers)"]
 # affected = [{ fixed = "1.8.0" }]
 # warm = true
 # workaround = "Delete the iterator before the script ends."

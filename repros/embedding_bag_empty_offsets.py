@@ -6,6 +6,7 @@
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/175370"]
 # user-error = true
+# triggers = ["torch.nn.functional.embedding_bag | torch.nn.EmbeddingBag | torch.embedding_bag"]
 # affected = [{}]
 # warm = true
 # workaround = "When there are no offsets, skip the call and use an empty result."

@@ -8,6 +8,10 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/68603"]
 # timeout = 4
 # needs.backend = "gloo"
+# triggers = [
+#   "torch.distributed.FileStore | torch.distributed.init_process_group(init_method)",
+#   "tempfile | shutil.rmtree",
+# ]
 # affected = [{ fixed = "1.11.0" }]
 # warm = true
 # workaround = "Destroy the process group before removing the folder."

@@ -9,6 +9,7 @@
 #     "https://github.com/pytorch/pytorch/issues/89693",
 # ]
 # timeout = 4
+# triggers = ["os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor"]
 # affected = [{}]
 # warm = true
 # workaround = "Call torch.set_num_threads(1) first thing in the child, or use the spawn context."

@@ -5,6 +5,7 @@
 # title = "The garbage collector clears weak references to a tensor that is still alive"
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/145253"]
+# triggers = ["weakref | torch.utils.weak"]
 # affected = [{ fixed = "2.10.0" }]
 # warm = true
 # workaround = "Hold a strong Python reference to the tensor while weak ones are in use."

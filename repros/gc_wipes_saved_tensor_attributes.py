@@ -6,6 +6,7 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/136358"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/137267"]
+# triggers = [".save_for_backward"]
 # affected = [{ fixed = "2.6.0" }]
 # warm = true
 # workaround = "Also store the tensor as an attribute of ctx, so that Python holds a reference."

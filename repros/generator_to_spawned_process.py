@@ -5,6 +5,10 @@
 # title = "A spawned process dies at startup when it is passed a torch.Generator"
 # area = "multiprocessing"
 # reports = ["https://github.com/pytorch/pytorch/issues/146828"]
+# triggers = [
+#   "torch.Generator",
+#   "os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor | torch.utils.data.DataLoader(multiprocessing_context)",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Pass generator.get_state() and rebuild the generator in the child."

@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/85234"]
 # fixes = ["https://github.com/pytorch/gloo/pull/356"]
 # needs.backend = "gloo"
+# triggers = ["torch.distributed.all_gather | torch.distributed.all_gather_into_tensor"]
 # affected = [{ fixed = "2.1.0" }]
 # warm = true
 # workaround = "Skip the collective on every rank when the tensor has no elements."

@@ -6,6 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/192920"]
 # needs.backend = "gloo"
+# triggers = ["torch.distributed.broadcast"]
 # affected = [{}]
 # warm = true
 # workaround = "Broadcast a contiguous copy, and copy the result back into the view."

@@ -10,6 +10,10 @@
 # timeout = 4
 # needs.api = ["torch.distributed.ProcessGroup._register_backend"]
 # needs.backend = "gloo"
+# triggers = [
+#   "torch.distributed.init_process_group | torch.distributed.ProcessGroupGloo",
+#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+# ]
 # affected = [{ fixed = "2.8.0" }]
 # warm = true
 # workaround = "Wait for all of a group's work before dropping the last reference to it."

@@ -7,6 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/30723"]
 # timeout = 4
 # needs.backend = "gloo"
+# triggers = [
+#   ".is_completed",
+#   "torch.distributed.irecv | torch.distributed.isend | torch.distributed.batch_isend_irecv",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Call wait() on the work, in a thread of its own if the caller must not block."

@@ -10,6 +10,7 @@
 # timeout = 10
 # backends = ["gloo"]
 # needs.backend = "gloo"
+# triggers = ["torch.distributed.init_process_group"]
 # affected = [{ introduced = "1.10.0", python = "<3.13.8" }]
 # workaround = "Wait for the work, then call destroy_process_group(). Destroying alone can hang."
 #

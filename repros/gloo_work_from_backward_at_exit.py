@@ -7,6 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/190489"]
 # own-trigger = true
 # needs.backend = "gloo"
+# triggers = [
+#   "torch.nn.parallel.DistributedDataParallel | torch.distributed.fsdp | .register_hook",
+#   "torch.distributed.init_process_group",
+# ]
 # affected = [{ introduced = "2.12.0", python = "<3.13.8" }]
 # workaround = "Wait for the work, then call destroy_process_group() before the script ends."
 #

@@ -6,6 +6,7 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/196459"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/196514"]
+# triggers = [".register_hook | torch.distributed.fsdp.fully_shard"]
 # affected = [{ introduced = "2.0.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Read the view's grad_fn before registering the hook."

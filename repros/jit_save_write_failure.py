@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/156955"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/175248"]
 # needs.api = ["torch.jit.script"]
+# triggers = ["torch.jit.save | .save", "torch.jit.save | torch.jit.script | torch.jit.trace"]
 # affected = [{}]
 # warm = true
 # workaround = "Save to an io.BytesIO and write its bytes to the file from Python."

@@ -10,6 +10,10 @@
 # rehearsal-backend = "gloo"
 # needs.api = ["torch._C._distributed_c10d.Backend"]
 # needs.programs = ["c++", "ninja"]
+# triggers = [
+#   "torch.utils.cpp_extension | torch.ops.load_library",
+#   "torch.distributed.init_process_group",
+# ]
 # unconfirmed = true
 # timeout = 90
 # prepare = true

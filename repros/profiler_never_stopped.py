@@ -8,6 +8,10 @@
 # user-error = true
 # timeout = 8
 # needs.api = ["torch.profiler.profile.start"]
+# triggers = [
+#   "torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack)",
+#   ".start | .__enter__",
+# ]
 # affected = [{ introduced = "1.13.0", fixed = "2.16.0" }]
 # warm = true
 # workaround = "Stop the profiler in a finally clause, or use it as a context manager."

@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/148273", "https://github.com/pytorch/pytorch/issues/144094"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/153848"]
 # needs.api = ["torch.profiler.profile"]
+# triggers = ["torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack)"]
 # affected = [{ introduced = "2.5.0", fixed = "2.7.1", python = ">=3.13" }]
 # workaround = "Profile without with_stack, or use Python 3.12."
 #

@@ -9,6 +9,10 @@
 # user-error = true
 # timeout = 8
 # needs.api = ["torch.profiler.profile.start"]
+# triggers = [
+#   "torch.profiler.profile | torch.autograd.profiler.profile",
+#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+# ]
 # affected = [{ introduced = "1.13.0", python = "<3.15" }]
 # warm = true
 # workaround = "Call start() and stop() on the same thread."

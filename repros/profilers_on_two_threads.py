@@ -7,6 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/64795"]
 # user-error = true
 # needs.api = ["torch.profiler.profile"]
+# triggers = [
+#   "torch.profiler.profile | torch.autograd.profiler.profile",
+#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+# ]
 # affected = [{ fixed = "1.13.0" }, { introduced = "2.12.0", fixed = "2.14.0" }]
 # warm = true
 # workaround = "Let only one thread profile at a time."

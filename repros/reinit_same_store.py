@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/55967"]
 # timeout = 5
 # needs.backend = "gloo"
+# triggers = ["torch.distributed.destroy_process_group", "torch.distributed.init_process_group"]
 # affected = [{}]
 # race = true
 # warm = true

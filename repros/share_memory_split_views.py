@@ -6,6 +6,7 @@
 # area = "multiprocessing"
 # reports = ["https://github.com/pytorch/pytorch/issues/95606"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/96664"]
+# triggers = [".share_memory_", "threading.Thread | concurrent.futures.ThreadPoolExecutor"]
 # affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
 # race = true
 # timeout = 12

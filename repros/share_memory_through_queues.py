@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/95606"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/96664"]
 # same-cause-as = "share_memory_split_views"
+# triggers = ["torch.multiprocessing | multiprocessing", ".put | .put_nowait"]
 # affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
 # race = true
 # timeout = 12

@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/gloo/pull/456"]
 # user-error = true
 # needs.backend = "gloo"
+# triggers = ["torch.distributed.all_reduce"]
 # affected = [{}]
 # warm = true
 # workaround = "Agree on the largest size first, and pad every rank's tensor to it."

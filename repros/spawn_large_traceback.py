@@ -7,6 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/46754"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/114688"]
 # timeout = 4
+# triggers = ["torch.multiprocessing.spawn | torch.multiprocessing.start_processes"]
 # affected = [{ fixed = "2.3.0" }]
 # warm = true
 # workaround = "Catch exceptions in the worker and raise a shortened one."

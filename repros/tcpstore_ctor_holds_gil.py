@@ -7,6 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/100555"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/100555"]
 # timeout = 4
+# triggers = [
+#   "torch.distributed.TCPStore",
+#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+# ]
 # affected = [{ fixed = "2.1.0" }]
 # warm = true
 # workaround = "Give the server a world size of 1, so that its constructor does not wait."

@@ -8,6 +8,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/53860"]
 # timeout = 4
 # needs.api = ["torch.distributed.TCPStore.wait"]
+# triggers = ["torch.distributed.TCPStore", ".wait"]
 # affected = [{ fixed = "1.9.0" }]
 # warm = true
 # workaround = "Wait for the keys one at a time."

@@ -8,6 +8,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/128212"]
 # same-cause-as = "compare_set_without_gil"
 # needs.api = ["torch.distributed.run"]
+# triggers = ["torch.distributed.run | torch.distributed.launcher | torch.distributed.init_process_group"]
 # affected = [{ introduced = "2.2.0", fixed = "2.4.0", python = ">=3.12" }]
 # warm = true
 # workaround = "Use the static rendezvous (--master_addr and --master_port)."

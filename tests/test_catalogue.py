@@ -103,7 +103,7 @@ def test_the_wheel_carries_the_catalogue(tmp_path):
     (repro,) = json.loads(shown.stdout)["repros"]
     assert repro["path"].startswith(str(tmp_path))
     assert repro["evidence"]
-    for name in ("data/matrix.yaml", "data/releases.json", "py.typed"):
+    for name in ("data/matrix.yaml", "data/releases.json", "data/names.json", "py.typed"):
         assert (tmp_path / "site/torchrepro" / name).exists()
 
 

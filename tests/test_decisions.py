@@ -1,6 +1,7 @@
 """The pure decisions, each as a table: how a gate sorts, what `check` says, what git is told."""
 
 import pytest
+from hypothesis import given, strategies
 from packaging.version import Version
 
 from torchrepro.core import verdict
@@ -12,7 +13,8 @@ from torchrepro.core.header import Header
 from torchrepro.core.model import Attempt, Build, NativeFrame, Record, Result, Results, Stack
 from torchrepro.core.rates import More, Policy
 from torchrepro.core.signatures import signature_of
-from torchrepro.core.sorting import sort_case
+from torchrepro.core.sorting import sort_case, sort_test
+from torchrepro.core.subsets import smallest_enough
 
 
 def failure(outcome, frame=None, **facts):
@@ -76,11 +78,47 @@ def outcome(sorted):
         ("h", "h", "inconclusive"),
         ("S" * 12, "h" * 12, "new"),
         ("e" * 12, "b" * 12, "new"),
+        ("S" * 18 + "." * 6, "S" * 16 + "aa" + "." * 6, "persisting"),
+        ("S" * 18 + "." * 6, "S" * 10 + "a" * 8 + "." * 6, "more: 48"),
+        ("." * 12, "SaSaSaSaSab.", "new"),
     ],
 )
 def test_how_a_users_script_is_sorted(before, after, expected):
     sides = result(before, own=True), result(after, own=True)
     assert outcome(sort_case(*sides, Policy(), own=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (".", ".", "clean"),
+        ("e", "m", "persisting"),
+        ("S", "S", "persisting"),
+        ("S", "e", "persisting"),
+        ("e", "S", "more: 6"),
+        ("e" * 12, "S" * 12, "new"),
+        (".", "e", "more: 6"),
+        ("." * 12, "em" * 6, "new"),
+        ("e" + "." * 23, "e" * 24, "new"),
+        ("e" * 6, "." * 6, "fixed"),
+        ("e" + "." * 5, "." * 6, "clean"),
+        ("." * 24, "e" + "." * 23, "inconclusive"),
+        (".", " gpu", "skipped"),
+        (" gpu", ".", "clean"),
+        (" gpu", "e", "inconclusive"),
+        (".", " error", "inconclusive"),
+        ("..", "e error", "inconclusive"),
+    ],
+)
+def test_how_a_test_is_sorted(before, after, expected):
+    sides = result(before, own=True), result(after, own=True)
+    assert outcome(sort_test(*sides, Policy())) == expected
+
+
+@given(strategies.integers(1, 60), strategies.sets(strategies.integers(0, 59), min_size=1))
+def test_the_smallest_part_that_is_enough_is_found(size, needed):
+    items, needed = list(range(size)), {item % size for item in needed}
+    assert smallest_enough(items, needed.issubset) == sorted(needed)
 
 
 @pytest.mark.parametrize(

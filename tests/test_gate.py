@@ -140,3 +140,36 @@ def test_check_tells_measured_from_inferred_from_unknown(cli):
     cli.write("pyproject.toml", settings + 'waivers = [{repro = "bug", reason = "Unused"}]')
     assert check("2.4.0")[0] == 0
     assert not cli.cache.exists()
+
+
+def test_a_budget_is_spread_over_both_sides(cli):
+    builds(cli, "time.sleep(0.2)", SEGV)
+    gate(cli, cli.script(), "--attempts", "1")
+    done = gate(cli, cli.script(), "--min-rate", "0.001", "--budget", "30", "--jobs", "1")
+    assert (done.status, done.lists) == (1, {"new": ["job"]})
+
+
+def test_all_the_ways_in_which_a_script_fails_are_counted(cli):
+    ways = f"n = calls()\n    if n % 2: {SEGV}\n    if n % 6 == 0: {ABORT}"
+    builds(cli, ways, ways)
+    done = gate(cli, cli.script(), "--attempts", "6")
+    (finding,) = done.data["gate"]["findings"]
+    assert finding["explanation"] == "4 of 6 on the baseline, 4 of 6 on the candidate"
+    assert [way.rpartition(", ")[2] for way in finding["ways"]] == [
+        "3 of 6 on the candidate",
+        "1 of 6 on the candidate",
+    ]
+
+
+def test_a_target_that_exits_1_shows_its_last_lines_and_its_log(cli):
+    builds(cli, "pass", "print('out of luck'); sys.exit(1)")
+    done = gate(cli, cli.script(), "--attempts", "4")
+    assert "out of luck" in done.output
+    assert done.data["gate"]["findings"][0]["log"] in done.output
+
+
+def test_one_clean_attempt_says_what_it_rules_out(cli):
+    builds(cli, "pass", "pass")
+    said = cli("run", cli.script(), "--torch", "2.4.0").output
+    assert "job ran once, which only rules out a failure rate above 95%" in said
+    assert "--attempts 29" in said

@@ -283,3 +283,10 @@ def test_a_package_out_of_reach_stops_only_the_users_own_targets(cli, cpu, index
 def test_a_format_that_is_not_read_is_named_with_the_way_on(cli, name, text, said):
     done = cli("check", cli.write(name, text))
     assert (done.status, said in done.output) == (2, True)
+
+
+def test_a_lock_as_the_build_and_as_a_guest_are_two_environments(cli):
+    torch_wheel(cli.wheels, "2.4.0"), wheel(cli.wheels, "helper", "1.0")
+    pins = cli.write("requirements.txt", "torch==2.4.0\nhelper==1.0\n")
+    cli("run", "nested_profilers", "--torch", pins, "--python", cli.python)
+    assert "helper==1.0" in installed(cli, "--torch", "2.4.0", "--project", pins)

@@ -35,6 +35,7 @@ __all__ = [
     "list",
     "new",
     "plan",
+    "rank",
     "record",
     "render",
     "report",
@@ -84,6 +85,7 @@ class _Gating(_Running, total=False):
 def run(
     *targets: _Name,
     command: _Names = (),
+    pytest: _Names = (),
     area: _Names = (),
     torch: _Name | None = None,
     matrix: _Name | None = None,
@@ -118,8 +120,11 @@ def gate(
     from_: _Name | None = None,
     from_ref: str | None = None,
     command: _Names = (),
+    pytest: _Names = (),
     area: _Names = (),
     require: _Names = (),
+    code: _Names = (),
+    only_failed: _Name | None = None,
     shard: str | tuple[int, int] | None = None,
     progress: _OnProgress = None,
     **options: Unpack[_Gating],
@@ -136,10 +141,23 @@ def check(
     area: _Names = (),
     extra: _Names = (),
     group: _Names = (),
+    code: _Names = (),
     progress: _OnProgress = None,
 ) -> Results:
     """Say from the evidence what affects a build. The answer is in `.check`."""
     return _execute(requests.CheckRequest, locals())
+
+
+def rank(
+    specifier: str,
+    *,
+    python: _Name | None = None,
+    area: _Names = (),
+    code: _Names = (),
+    progress: _OnProgress = None,
+) -> Results:
+    """Order the releases that fit a range such as ">=2.4", best first, in `.rank`."""
+    return _execute(requests.RankRequest, locals())
 
 
 def affected(id: str) -> bool | None:
@@ -154,6 +172,7 @@ def bisect(
     bad: str,
     good: str | None = None,
     command: _Names = (),
+    pytest: _Names = (),
     restart: bool = False,
     progress: _OnProgress = None,
     **options: Unpack[_Running],
@@ -219,8 +238,8 @@ def record(*files: _Name, evidence: _Name | None = None) -> Results:
     return _execute(requests.RecordRequest, locals())
 
 
-def report(*files: _Name, strict: bool = False) -> Results:
-    """Read results files, and merge them."""
+def report(*files: _Name, strict: bool = False, rejudge: bool = False) -> Results:
+    """Read results files, and merge them. `rejudge` applies today's waivers to a gate."""
     return _execute(requests.ReportRequest, locals())
 
 

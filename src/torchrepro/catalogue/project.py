@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from torchrepro._files import read_text
-from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets
+from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets, suite_target
 from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.settings import Settings, parse_settings
 from torchrepro.envs.requests import BuildRequest, ProjectFile
@@ -20,16 +20,20 @@ class Project:
     settings: Settings
 
     def targets(self) -> list[Target]:
-        """Load the scripts and commands that the settings name."""
+        """Load the scripts, commands and suites that the settings name."""
         scripts = [str(path) for pattern in self.settings.scripts for path in self._find(pattern)]
+        suites = [suite_target(arguments, self.folder) for arguments in self.settings.pytest]
         if not (scripts or self.settings.commands):
-            return []
-        return find_targets(scripts, self.settings.commands)
+            return suites
+        return [*find_targets(scripts, self.settings.commands), *suites]
 
-    def _find(self, pattern: str) -> list[Path]:
+    def code(self) -> list[Path]:
+        return [path for pattern in self.settings.code for path in self._find(pattern, "code")]
+
+    def _find(self, pattern: str, key: str = "scripts") -> list[Path]:
         """Expand a path or glob, which counts from the folder of the pyproject.toml."""
         path = self.folder / pattern.replace("\\", "/")
-        problem = f"{self.folder / 'pyproject.toml'}: `scripts` has {pattern!r}"
+        problem = f"{self.folder / 'pyproject.toml'}: `{key}` has {pattern!r}"
         if path.exists():
             return [path]
         if any("**" in part and part != "**" for part in path.parts):
@@ -53,6 +57,9 @@ class Project:
                     f"The waiver for {waiver.repro} goes by the order of the commands. Rename it"
                     f" to {target.id}, which stays with: {target.command}"
                 )
+            may_be_test = ".py" in waiver.repro or "*" in waiver.repro
+            if may_be_test and any(target.suite is not None for target in targets):
+                continue  # only a run lists the tests
             if not any(map(waiver.names, known)):
                 hint = suggest(waiver.repro, known)
                 yield f"No target is named {waiver.repro}, which a waiver is for.{hint}"

@@ -28,13 +28,15 @@ DATA = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "data"
 
 @dataclass(frozen=True)
 class Target:
-    """Something to run: a repro, a plain script or a command line."""
+    """Something to run: a repro, a plain script, a command line or a pytest suite."""
 
     id: str
     path: Path | None = None
     command: str | None = None
     metadata: ScriptMetadata = field(default=ScriptMetadata(), compare=False)
     former_id: str | None = field(default=None, compare=False)  # by position, in older waivers
+    suite: str | None = None  # pytest's arguments
+    folder: Path | None = None  # where a suite of the settings runs
 
     @property
     def exact_id(self) -> str:
@@ -66,6 +68,9 @@ class Target:
     @property
     def words(self) -> list[str]:
         """The words that name this target on a command line."""
+        if self.suite is not None:
+            # argparse would take a lone word that starts with - for a flag.
+            return [f"--pytest={self.suite}"] if self.suite[:1] == "-" else ["--pytest", self.suite]
         if self.path is None:
             return ["--command", self.command or ""]
         return [self.id if self.in_catalogue else display_path(self.path)]
@@ -119,13 +124,34 @@ def load_script(path: Path) -> Target:
 
 
 def command_target(command: str) -> Target:
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise InputError(f"--command: {str(error).lower()}") from None
-    if not words:
+    if not _split(command, "--command"):
         raise InputError("--command is empty")
     return Target(_name_of(command), command=command)
+
+
+def suite_target(arguments: str, folder: Path | None = None) -> Target:
+    words = _split(arguments, "--pytest")
+    if words[:1] == ["pytest"] and not ((folder or Path()) / "pytest").exists():
+        del words[0]
+    has_workers = any(re.match(r"-n(\d|auto|logical|$)|--numprocesses", word) for word in words)
+    needs = ScriptMetadata(("pytest", "pytest-xdist") if has_workers else ("pytest",))
+    id = storable(redact(shlex.join(["pytest", *words]), secrets_in(os.environ, words)))
+    return Target(id, metadata=needs, suite=shlex.join(words), folder=folder)
+
+
+def _split(line: str, flag: str) -> list[str]:
+    try:
+        return shlex.split(line)
+    except ValueError as error:
+        raise InputError(f"{flag}: {str(error).lower()}") from None
+
+
+def hints_for(targets: Sequence[Target]) -> list[str]:
+    """Point to --pytest where a command runs pytest."""
+    commands = (shlex.split(target.command) for target in targets if target.command)
+    if any(Path(word).name in ("pytest", "py.test") for words in commands for word in words):
+        return ["A command is one case. With --pytest 'ARGS', each test is a case of its own."]
+    return []
 
 
 def _name_of(command: str) -> str:
@@ -152,13 +178,13 @@ Own = Callable[[], Sequence[Target]]  # gives the targets in the user's settings
 
 
 def find_targets(
-    names: Sequence[str], commands: Sequence[str] = (), own: Own = tuple
+    names: Sequence[str], commands: Sequence[str] = (), own: Own = tuple, suites: Sequence[str] = ()
 ) -> list[Target]:
     """Look up ids, globs of ids, scripts and folders. With no name or command, give all repros."""
-    if not names and not commands:
+    if not (names or commands or suites):
         return distinct([*catalogue(), *(target for target in own() if target.header)])
     targets = [target for name in names for target in _find(name, own)]
-    return distinct([*targets, *map(command_target, commands)])
+    return distinct([*targets, *map(command_target, commands), *map(suite_target, suites)])
 
 
 def one_target(name: str, own: Own = tuple) -> Target:
@@ -177,7 +203,11 @@ def distinct(targets: Sequence[Target]) -> list[Target]:
     shared = set()
     for target in targets:
         known = by_id.setdefault(target.id, target)
-        if known == target or (target.command and target in by_id.values()):
+        if (
+            known == target
+            or target.suite is not None
+            or (target.command and target in by_id.values())
+        ):
             continue
         if target.command is not None:
             shared.add(target.id)

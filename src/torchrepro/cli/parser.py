@@ -29,11 +29,28 @@ def _targets(parser: _Parser) -> None:
         help="a repro id, a glob of ids, a script or a folder",
     )
     add("--command", action="append", default=[], help="a command line as a target")
+    add(
+        "--pytest",
+        action="append",
+        default=[],
+        metavar="'ARGS'",
+        help="pytest's arguments for a suite, of which each test is a case",
+    )
 
 
 def _area(parser: _Parser) -> None:
     parser.add_argument(
         "--area", type=values.words, action="extend", default=[], help="only repros of this area"
+    )
+
+
+def _code(parser: _Parser) -> None:
+    parser.add_argument(
+        "--code",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="your Python files and notebooks, to see which failures they can meet",
     )
 
 
@@ -173,7 +190,8 @@ def _gate(parser: _Parser) -> None:
         add(f"--{side}-source", metavar="SOURCE")
         add(f"--{side}-with", type=values.requirement, action="append", default=[], metavar="REQ")
     add("--require", type=values.words, action="extend", default=[], help="a repro or backend")
-    for add_flags in (_origin, _project, _shard, _running):
+    add("--only-failed", type=Path, metavar="RESULTS", help="run just what failed in that gate")
+    for add_flags in (_code, _origin, _project, _shard, _running):
         add_flags(parser)
 
 
@@ -182,9 +200,16 @@ def _check(parser: _Parser) -> None:
     add("build", nargs="?", metavar="BUILD", help=f"{_BUILD}; default: the current environment")
     add("--python", type=values.python, help="3.12, or the path of an interpreter")
     add("--source", help="where `latest`, `nightly` or a range is looked up")
-    _parts(parser)
-    _area(parser)
-    _json(parser)
+    for add_flags in (_code, _parts, _area, _json):
+        add_flags(parser)
+
+
+def _rank(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("specifier", metavar="SPECIFIER", help="the releases to choose from, like '>=2.4,<2.17'")
+    add("--python", type=values.python, help="3.12, or the path of an interpreter")
+    for add_flags in (_code, _area, _json):
+        add_flags(parser)
 
 
 def _bisect(parser: _Parser) -> None:
@@ -218,6 +243,7 @@ def _record(parser: _Parser) -> None:
 def _report(parser: _Parser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="RESULTS")
     parser.add_argument("--strict", action="store_true", help="as for `run`")
+    parser.add_argument("--rejudge", action="store_true", help="apply today's waivers to a gate")
     _reports(parser)
 
 
@@ -235,12 +261,24 @@ _COMMANDS = {
     "new": (_new, "scaffold a repro, or wrap a failing script"),
     "gate": (_gate, "will this upgrade bring a crash that we don't have today?"),
     "check": (_check, "say from evidence what affects a build; run nothing"),
+    "rank": (_rank, "which release should we move to? Runs nothing"),
     "bisect": (_bisect, "find the adjacent builds where behaviour changes"),
     "explore": (_explore, "find a repro's smallest failing parameters"),
     "record": (_record, "fold results into the evidence"),
     "report": (_report, "merge results files and render them"),
     "cache": (_cache, "list builds; prune all not in use, or down to --cache-limit"),
 }
+
+
+def _joined(words: list[str]) -> list[str]:
+    """Join --pytest to its value, which argparse would take for a flag if it were, say, -x."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--pytest"] and not word.startswith("--"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -266,7 +304,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         top.print_help()
         top.exit(2)
     end = argv.index("--") if "--" in argv else len(argv)
-    arguments = commands.choices[argv[0]].parse_intermixed_args(argv[1:end])
+    arguments = commands.choices[argv[0]].parse_intermixed_args(_joined(argv[1:end]))
     arguments.script_arguments = tuple(argv[end + 1 :])
     reports = [path for kind in RENDERERS if (path := getattr(arguments, kind, None))]
     files = [path.resolve() for path in reports if str(path) != "-" and not path.is_char_device()]

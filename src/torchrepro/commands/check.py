@@ -11,8 +11,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.project import find_project, with_default_parts
 from torchrepro.catalogue.targets import DATA, Target, find_targets, in_areas, one_target
+from torchrepro.commands.relevance import describe_code, places_by_repro
 from torchrepro.commands.requests import CheckRequest
 from torchrepro.core.assessment import Assessment, assess
 from torchrepro.core.errors import InputError, NamesNoTorch
@@ -40,10 +42,13 @@ def check(request: CheckRequest, progress: Progress) -> Results:
     targets = in_areas(repros, request.area or project.settings.areas)
     for warning in project.waiver_warnings():
         progress.say(warning)
+    usage = read_code(request.code, project)
     build, is_seen = _build(request, targets, progress)
     assert build.torch
-    doubt = None if is_seen else why_no_such_build(_releases(), Version(build.torch), build.python)
-    findings = [_finding(target, build, project.settings.waivers, doubt) for target in targets]
+    doubt = (
+        None if is_seen else why_no_such_build(known_releases(), Version(build.torch), build.python)
+    )
+    findings = [finding_on(target, build, project.settings.waivers, doubt) for target in targets]
 
     def ids(state: str) -> list[str]:
         return [finding.repro for finding in findings if finding.state == state]
@@ -56,7 +61,15 @@ def check(request: CheckRequest, progress: Progress) -> Results:
         build=build,
         findings=findings,
     )
-    return Results(command="check", check=answer)
+    results = Results(command="check", check=answer)
+    if usage:
+        places, torch = places_by_repro(usage, targets), Version(build.torch)
+        for finding in findings:
+            finding.relevant = places[finding.repro]
+        answer.relevant = {id: places[id] for id in answer.affected if places[id]}
+        answer.missing_api, answer.guarded_api = usage.missing(name_table(), torch)
+        describe_code(results, usage, torch)
+    return results
 
 
 def check_here(id: str, start: Path | None = None) -> CheckFinding:
@@ -73,7 +86,7 @@ def check_here(id: str, start: Path | None = None) -> CheckFinding:
         return CheckFinding(repro=id, state="unknown", basis="unknown", explanation=explanation)
     free_threaded = "t" if "t" in getattr(sys, "abiflags", "") else ""
     python = ".".join(map(str, sys.version_info[:3])) + free_threaded
-    return _finding(target, Build(python=python, torch=str(torch)), [], None)
+    return finding_on(target, Build(python=python, torch=str(torch)), [], None)
 
 
 def _torch_here() -> Version | None:
@@ -87,12 +100,12 @@ def _torch_here() -> Version | None:
         return None
 
 
-def _releases() -> dict[str, list[str]]:
+def known_releases() -> dict[str, list[str]]:
     releases: dict[str, list[str]] = json.loads((DATA / "releases.json").read_text())
     return releases
 
 
-def _finding(
+def finding_on(
     target: Target, build: Build, waivers: list[Waiver], doubt: str | None
 ) -> CheckFinding:
     assert target.header and build.torch
@@ -184,7 +197,7 @@ def _likely_python(torch: Version, targets: list[Target], request: BuildRequest)
     seen = {(id, record.python) for id, record in records if record.failures}
     failing = Counter(python for _, python in seen)
     allowed = request.pins(None).requires_python if request.kind == "file" else None
-    for pythons in (measured, _releases().get(str(release_of(torch)), [])):
+    for pythons in (measured, known_releases().get(str(release_of(torch)), [])):
         fitting = [p for p in pythons if allows(allowed, p) and not p.endswith("t")]
         if fitting:
             return max(fitting, key=lambda python: (failing[python], python_order(python)))

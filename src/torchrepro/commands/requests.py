@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("python", "from_python", "to_python"), values.python),
     **dict.fromkeys(("with_", "from_with", "to_with"), values.requirement),
     **dict.fromkeys(("project", "matrix", "script", "folder", "evidence", "files"), Path),
-    "unexpected": Path,
+    **dict.fromkeys(("unexpected", "only_failed"), Path),
     "confidence": values.confidence,
     "min_rate": values.rate,
     "backend": values.backend,
@@ -31,7 +31,7 @@ _READERS: dict[str, Callable[[str], object]] = {
 }
 _SEVERAL = {
     *("targets", "command", "area", "backend", "extra", "group", "require", "arguments"),
-    *("with_", "from_with", "to_with", "files"),
+    *("with_", "from_with", "to_with", "files", "pytest", "code"),
 }
 
 
@@ -115,6 +115,7 @@ class RunningOn(Running, Selecting):
 class RunRequest(RunningOn):
     targets: Words = ()
     command: Words = ()
+    pytest: Words = ()
     area: Words = ()
     shard: tuple[int, int] | None = None
     strict: bool = False
@@ -134,8 +135,11 @@ class GateRequest(Running):
     from_ref: str | None = None
     targets: Words = ()
     command: Words = ()
+    pytest: Words = ()
     area: Words = ()
     require: Words = ()
+    code: Words = ()
+    only_failed: Path | None = None
     shard: tuple[int, int] | None = None
     from_python: str | None = None
     from_source: str | None = None
@@ -149,6 +153,7 @@ class GateRequest(Running):
 class BisectRequest(Running):
     targets: Words = ()
     command: Words = ()
+    pytest: Words = ()
     good: str | None = None
     bad: str | None = None
     unexpected: Path | None = None
@@ -176,6 +181,15 @@ class CheckRequest(Request):
     area: Words = ()
     extra: Words = ()
     group: Words = ()
+    code: Words = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankRequest(Request):
+    specifier: str
+    python: str | None = None
+    area: Words = ()
+    code: Words = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,6 +214,7 @@ class RecordRequest(Request):
 class ReportRequest(Request):
     files: tuple[Path, ...]
     strict: bool = False
+    rejudge: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,21 +1,26 @@
 """`run`: targets on the builds of a matrix, or on one build."""
 
 from torchrepro.catalogue.project import own_targets
-from torchrepro.catalogue.targets import find_targets, in_areas
+from torchrepro.catalogue.targets import find_targets, hints_for, in_areas
 from torchrepro.commands.plan import download_sizes
 from torchrepro.commands.requests import RunRequest
-from torchrepro.commands.session import cells_for, engine_for
+from torchrepro.commands.session import cells_for, engine_for, with_passes
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Result, Results
 from torchrepro.core.progress import Progress
 from torchrepro.core.text import format_size
+from torchrepro.core.verdict import note_on_few_attempts
 from torchrepro.engine.cases import Case, describe_shard, make_cases, shard_of
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.schedule import run_cases
+from torchrepro.engine.suites import Suite
 
 
 def run(request: RunRequest, progress: Progress) -> Results:
-    targets = in_areas(find_targets(request.targets, request.command, own_targets), request.area)
+    named = find_targets(request.targets, request.command, own_targets, request.pytest)
+    targets = in_areas(named, request.area)
+    for hint in hints_for(targets):
+        progress.say(hint)
     with engine_for(request, progress) as engine:
         cells = cells_for(request, engine.provider)
         cases = make_cases(
@@ -28,23 +33,41 @@ def run(request: RunRequest, progress: Progress) -> Results:
         if request.shard:
             results.shard = describe_shard(cases, *request.shard)
             cases = shard_of(cases, *request.shard)
-        _run_into(results, engine, cases)
+        _run_into(results, engine, with_passes(cases, request))
+    results.notes = note_on_few_attempts(results.results, request.confidence)
     return results
 
 
 def _run_into(results: Results, engine: Engine, cases: list[Case]) -> None:
+    progress = engine.provider.progress
     finished: dict[Case, Result] = {}
+    others = [case for case in cases if case.target.suite is None]
+    suites: list[Suite] = []
 
     def note(case: Case, result: Result) -> None:
         finished[case] = result
-        engine.provider.progress.status(f"{len(finished)} of {len(cases)} done: {case.name}")
+        if result.verdict == "unexpected" and len(finished) < len(others):
+            progress.say(
+                f"{case.name} on {result.build.label}: {result.distinct_failures[0].title}"
+            )
+        progress.status(f"{len(finished)} of {len(others)} done: {case.name}")
 
     try:
         _announce_downloads(engine, cases)
-        run_cases(engine, cases, note)
+        for case in cases:
+            if case.target.suite is not None:
+                suites.append(suite := Suite(engine, case))
+                suite.run()
+                suite.explain(suite.names)
+        run_cases(engine, others, note)
     except KeyboardInterrupt:
         results.complete = False
-    results.results = [finished[case] for case in cases if case in finished]
+    for suite in suites:
+        names = [*[suite.name] * suite.is_troubled, *suite.names]
+        results.results += map(suite.result, names)
+        if not (suite.ran_a_test or suite.is_troubled):
+            results.errors.append(f"{suite.name}: no test ran")
+    results.results += [finished[case] for case in others if case in finished]
 
 
 def _announce_downloads(engine: Engine, cases: list[Case]) -> None:

@@ -1,11 +1,14 @@
 """What the commands that install and run things share."""
 
+import dataclasses
+
 from torchrepro.catalogue.project import with_default_parts
 from torchrepro.catalogue.selection import Selection, select_cells
 from torchrepro.catalogue.targets import Target
 from torchrepro.commands.requests import Installing, Running, RunningOn, Selecting
 from torchrepro.core.errors import InputError
 from torchrepro.core.progress import Progress
+from torchrepro.core.statistics import attempts_for
 from torchrepro.engine.cases import Case, make_cases
 from torchrepro.engine.options import Options
 from torchrepro.engine.runner import Engine
@@ -76,3 +79,12 @@ def only_case(request: RunningOn, engine: Engine, target: Target) -> Case:
     if len(cells) > 1 or not cases:
         raise InputError(f"name one build, and a backend that {target.id} runs with")
     return cases[0]
+
+
+def with_passes(cases: list[Case], request: Running) -> list[Case]:
+    """Say how often each suite runs. That is once, unless the user has asked for more."""
+    passes = request.attempts or attempts_for(request.min_rate or 1, request.confidence)
+    return [
+        case if case.target.suite is None else dataclasses.replace(case, attempts=passes)
+        for case in cases
+    ]

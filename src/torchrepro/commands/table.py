@@ -22,6 +22,7 @@ _COMMANDS: dict[str, tuple[type[requests.Request], str, str]] = {
     "new": (requests.NewRequest, "new", "new"),
     "gate": (requests.GateRequest, "gate", "gate"),
     "check": (requests.CheckRequest, "check", "check"),
+    "rank": (requests.RankRequest, "rank", "rank"),
     "bisect": (requests.BisectRequest, "bisect", "bisect"),
     "explore": (requests.ExploreRequest, "explore", "explore"),
     "record": (requests.RecordRequest, "record", "record"),
@@ -29,14 +30,16 @@ _COMMANDS: dict[str, tuple[type[requests.Request], str, str]] = {
     "cache": (requests.CacheRequest, "cache", "cache"),
 }
 REQUESTS = {name: kind for name, (kind, _, _) in _COMMANDS.items()}
-_READ_ONLY = ("browse", "check", "record", "report")
+_READ_ONLY = ("browse", "check", "rank", "record", "report")
 
 
 def execute(request: requests.Request, progress: Progress) -> "Results":
     """Carry out a request. What goes wrong is raised as a TorchreproError."""
     module, function = next(place for kind, *place in _COMMANDS.values() if kind is type(request))
     if sys.platform != "linux" and module not in _READ_ONLY:
-        raise TorchreproError("running needs Linux; list, show, check and report work anywhere")
+        raise TorchreproError(
+            "running needs Linux; list, show, check, rank and report work anywhere"
+        )
     command = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     with own_errors():
         results: Results = command(request, progress)

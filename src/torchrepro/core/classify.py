@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from torchrepro.core.header import Phase
-from torchrepro.core.model import Attempt, Outcome, Stack
+from torchrepro.core.model import Attempt, Outcome, PythonFrame, Stack
 from torchrepro.core.signatures import library_frames, signature_of, title_of
 
 _MOST_CONSEQUENCES = 10
@@ -28,6 +28,31 @@ class Failure(BaseModel):
     excusable: bool = False
     torch_call: bool = False
     stacks: list[ThreadStack] = []
+    # In a pytest suite: the process that ran the tests, its step, and what it had captured.
+    runner: int | None = None
+    step: int | None = None
+    output: str = ""
+
+
+class StepSeen(BaseModel):
+    """One test, or the collection of one path."""
+
+    name: str
+    is_test: bool
+    runner: int
+    outcome: Literal["passed", "failed", "skipped", "died", "stopped", "unfinished"]
+    seconds: float = 0
+    message: str = ""
+    frames: list[PythonFrame] = []
+    output: str = ""
+
+
+class SuiteSeen(BaseModel):
+    root: str | None = None  # node ids count from here; None if pytest never got that far
+    paths: list[str] = []  # those of its arguments that say what to collect
+    has_workers: bool = False
+    collected: list[str] | None = None
+    steps: list[StepSeen] = []
 
 
 class Observation(BaseModel):
@@ -40,6 +65,7 @@ class Observation(BaseModel):
     output: str
     unwatched: str | None = None
     torch_files: list[str] = []
+    suite: SuiteSeen | None = None
 
 
 def classify(seen: Observation) -> Attempt:

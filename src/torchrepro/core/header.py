@@ -23,6 +23,15 @@ Phase = Literal["import", "run", "exit"]
 Backend = AnyCase[Literal["gloo", "nccl"]]
 
 
+TRIGGER = re.compile(r"(?P<name>\.?\w+(\.\w+)*)(\((?P<keyword>\w+)=?\))?")
+
+
+def _trigger(text: str) -> str:
+    if not all(TRIGGER.fullmatch(choice.strip()) for choice in text.split("|")):
+        raise ValueError(f"{text!r} is no trigger; write torch.load, torch.load(mmap) or .backward")
+    return text
+
+
 def _regex(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -102,6 +111,7 @@ class Header(UserTable):
     backends: OneOrMore[Backend] = Field([])
     rehearsal_backend: Backend | None = None
     needs: Needs = Needs()
+    triggers: OneOrMore[Annotated[str, AfterValidator(_trigger)]] = Field([])
     affected: OneOrMore[Range] = Field([])
     unconfirmed: bool = False
     unconfirmed_backends: OneOrMore[Backend] = Field([])

@@ -14,8 +14,20 @@ FORMAT = 1
 
 Outcome = Literal["clean", "crash", "hang", "exception", "exit", "killed"]
 Command = Literal[
-    "run", "plan", "list", "show", "new", "gate", "check", "bisect", "explore", "record", "cache"
+    "run",
+    "plan",
+    "list",
+    "show",
+    "new",
+    "gate",
+    "check",
+    "rank",
+    "bisect",
+    "explore",
+    "record",
+    "cache",
 ]
+Places = dict[str, list[str]]  # each a file and a line, as in src/train.py:12
 Status = Literal["reproduced", "other-failure", "clean", "skipped", "error"]
 Verdict = Literal["ok", "known", "unexpected", "not-reproduced", "skipped", "inconclusive"]
 SkipKind = Literal["gpu", "api", "wheel", "other"]
@@ -118,6 +130,8 @@ class Result(BaseModel):
     script: str | None = Field(None, description="The path of a repro outside the catalogue")
     side: Literal["baseline", "candidate"] | None = None
     rerun: str = ""
+    suite: str | None = Field(None, description="The pytest arguments that this test came from")
+    after: list[str] = Field([], description="The earlier tests that it needs in order to fail")
 
     @property
     def name(self) -> str:
@@ -130,6 +144,11 @@ class Result(BaseModel):
     @property
     def failures(self) -> int:
         return sum(attempt.failed for attempt in self.attempts)
+
+    def count_of(self, failure: Attempt) -> int:
+        """How many attempts have this failure's signature."""
+        kind = (failure.matched, failure.signature)
+        return sum(a.failed and (a.matched, a.signature) == kind for a in self.attempts)
 
     @property
     def distinct_failures(self) -> list[Attempt]:
@@ -158,6 +177,14 @@ class PlannedCell(_Part):
     error: str | None = None
 
 
+class CodeRead(_Part):
+    """How much of the user's code was read."""
+
+    files: int
+    unread: dict[str, str] = Field({}, description="Each file that does not parse, and why")
+    frameworks: list[str] = Field([], description="Packages whose calls of torch were not read")
+
+
 class GateFinding(_Part):
     """Why a case was sorted as it was, and what to do about it."""
 
@@ -173,6 +200,14 @@ class GateFinding(_Part):
     rerun: str = ""
     bisect: str = ""
     waiver: str = Field("", description="The waiver to paste, or the reason of the one in force")
+    unwaived: Category | None = Field(None, description="Set if a waiver can accept it")
+    ids: list[str] = Field([], description="What a waiver may call it")
+    suite: str | None = None
+    after: list[str] = []
+    ways: list[str] = Field([], description="With their counts, if it fails in several")
+    last_lines: str = Field("", description="Of the failure's output")
+    log: str | None = None
+    relevant: list[str] | None = Field(None, description="Where the user's code could meet it")
 
 
 class Gate(_Part):
@@ -188,6 +223,7 @@ class Gate(_Part):
     candidate: Build | None = None
     unchanged: bool = False
     findings: list[GateFinding] = []
+    missing_api: Places = Field({}, description="What the code uses, and the candidate lacks")
 
 
 class CheckFinding(_Part):
@@ -199,6 +235,7 @@ class CheckFinding(_Part):
     reports: list[str] = []
     workaround: str | None = None
     waiver: str | None = None
+    relevant: list[str] | None = Field(None, description="Where the user's code could meet it")
 
 
 class Check(_Part):
@@ -208,6 +245,23 @@ class Check(_Part):
     waived: list[str] = Field([], description="Those of `affected` that a waiver covers")
     build: Build
     findings: list[CheckFinding] = []
+    relevant: Places | None = Field(None, description="Those of `affected` that the code can meet")
+    missing_api: Places | None = Field(None, description="What the code uses, and this torch lacks")
+    guarded_api: Places = Field({}, description="Likewise, but only used after a test for it")
+
+
+class Ranked(_Part):
+    torch: str
+    python: str
+    relevant: Places = {}
+    missing_api: Places = {}
+    affected: list[str]
+    unknown: list[str]
+    reason: str = Field("", description="What counts against it")
+
+
+class Rank(_Part):
+    releases: list[Ranked] = Field(description="Best first")
 
 
 class BisectStep(_Part):
@@ -344,10 +398,13 @@ class Results(BaseModel):
     strict: bool = False
     results: list[Result] = []
     errors: list[str] = Field([], description="Reasons for exit 2 that belong to no one case")
+    notes: list[str] = Field([], description="What the verdict does not cover")
     shard: Shard | None = None
     cells: list[PlannedCell] | None = None
     gate: Gate | None = None
     check: Check | None = None
+    rank: Rank | None = None
+    code: CodeRead | None = None
     bisect: Bisect | None = None
     explore: Explore | None = None
     fleet: Fleet | None = None

@@ -1,8 +1,9 @@
 """[tool.torchrepro] in a user's pyproject.toml."""
 
 import datetime
+import fnmatch
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated
 
 from packaging.specifiers import SpecifierSet
@@ -35,7 +36,18 @@ class Waiver(UserTable):
     expires: Annotated[datetime.date, BeforeValidator(_date)] | None = None
 
     def names(self, repro: str) -> bool:
-        return self.repro.lower().removesuffix(".py").rpartition("/")[2] == repro.lower()
+        """Literally, or as a glob. A script may also be named by its path."""
+        if self.repro.lower().removesuffix(".py").rpartition("/")[2] == repro.lower():
+            return True
+        # Two tests can differ by letter case alone, and their ids hold brackets.
+        pattern, name = (text if "::" in repro else text.lower() for text in (self.repro, repro))
+        globs = (pattern.replace("[", "[[]"), pattern)
+        return pattern == name or any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+    def literal_among(self, names: Collection[str]) -> "Waiver":
+        """If it is exactly one of these names, a copy that is no glob for any other."""
+        exact = self.repro.replace("[", "[[]").replace("*", "[*]").replace("?", "[?]")
+        return self.model_copy(update={"repro": exact}) if self.repro in names else self
 
     def applies_to(self, repro: str, backend: str | None, torch: str | None) -> bool:
         if not self.names(repro) or (backend and self.backend not in (None, backend)):
@@ -55,6 +67,8 @@ class Waiver(UserTable):
 class Settings(UserTable):
     scripts: OneOrMore[str] = Field([])
     commands: OneOrMore[str] = Field([])
+    pytest: OneOrMore[str] = Field([])
+    code: OneOrMore[str] = Field([])
     areas: OneOrMore[str] = Field([])
     require: OneOrMore[str] = Field([])
     extras: OneOrMore[str] = Field([])

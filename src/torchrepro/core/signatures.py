@@ -79,7 +79,8 @@ def title_of(attempt: Attempt) -> str:
     if attempt.outcome == "exception":
         return f"Exception in {where}: {first_line}"
     if attempt.outcome == "exit":
-        return f"Exit status {attempt.exit_status} from {where}"
+        status = "" if attempt.exit_status is None else f" status {attempt.exit_status}"
+        return f"Exit{status} from {where}"
     if attempt.outcome == "killed":
         return f"Killed: {first_line or attempt.signal}"
     stack = _blamed(attempt)

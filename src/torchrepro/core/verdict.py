@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from torchrepro.core.statistics import rate_ruled_out
+from torchrepro.core.statistics import attempts_for, rate_ruled_out
 from torchrepro.core.text import percent
 
 if TYPE_CHECKING:  # the model imports this module
@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # the model imports this module
 
 NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
 CANNOT_RUN_HERE = 77  # a script's exit status
+_COMMON_RACE = 0.1
+OUT_OF_TIME = "the budget ended"
 LACKS_API = "this torch has no "  # how the reason for a skip begins when an API is missing
 
 
@@ -97,6 +99,23 @@ def summary_of(attempts: Sequence[Attempt], unconfirmed: bool, confidence: float
     return f"0 of {count}: a rate above {percent(rate_ruled_out(count, confidence))} is unlikely"
 
 
+def note_on_few_attempts(results: Sequence[Result], confidence: float) -> list[str]:
+    """Say what the user's own clean targets rule out, if a common race could have been missed."""
+    clean = [r for r in results if r.status == "clean" and r.area is None]
+    fewest = min(clean, key=lambda result: len(result.attempts), default=None)
+    enough = attempts_for(_COMMON_RACE, confidence)
+    if fewest is None or len(fewest.attempts) >= enough:
+        return []
+    count, rate = len(fewest.attempts), percent(rate_ruled_out(len(fewest.attempts), confidence))
+    what = "Each clean test" if fewest.suite else fewest.name
+    where = " on each side" if fewest.side else ""
+    ran = "once" if count == 1 else f"{count} times"
+    return [
+        f"{what} ran {ran}{where}, which only rules out a failure rate above {rate}. Ask for more"
+        f" with --attempts {enough} or --min-rate {_COMMON_RACE}."
+    ]
+
+
 def is_finding(result: Result, strict: bool) -> bool:
     return result.verdict == "unexpected" or (strict and result.verdict == "not-reproduced")
 
@@ -113,8 +132,9 @@ def exit_status(results: Results) -> int:
 def _has_finding(results: Results) -> bool:
     if results.gate:
         return bool(results.gate.new)
-    if results.check:
-        return bool(set(results.check.affected) - set(results.check.waived))
+    if check := results.check:
+        met = check.affected if check.relevant is None else check.relevant
+        return bool(set(met) - set(check.waived) or check.missing_api)
     is_run = results.made_by == "run"
     return is_run and any(is_finding(result, results.strict) for result in results.results)
 

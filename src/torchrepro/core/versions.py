@@ -71,7 +71,7 @@ def _version_text(value: object) -> str:
     return text
 
 
-def _specifier_text(value: object) -> str:
+def specifier_text(value: object) -> str:
     text = _quoted(value).strip()
     if bare := parse_version(text):
         text = f"=={text}.*" if len(bare.release) < 3 and not bare.local else f"=={text}"
@@ -83,7 +83,7 @@ def _specifier_text(value: object) -> str:
 
 
 VersionText = Annotated[str, BeforeValidator(_version_text)]
-SpecifierText = Annotated[str, BeforeValidator(_specifier_text)]
+SpecifierText = Annotated[str, BeforeValidator(specifier_text)]
 
 
 class Range(UserTable):

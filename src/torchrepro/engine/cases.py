@@ -26,6 +26,7 @@ class Case:
     workaround: bool = False
     attempts: int | None = None  # None: as many as the evidence calls for
     stop_early: bool = True
+    made: int = 0  # of those attempts, in an earlier run that was cut short
 
     @property
     def name(self) -> str:
@@ -34,7 +35,7 @@ class Case:
     @property
     def words(self) -> list[str]:
         """The command and arguments that the user gave, which may hold credentials."""
-        return [*shlex.split(self.target.command or ""), *self.arguments]
+        return [*shlex.split(self.target.command or self.target.suite or ""), *self.arguments]
 
     @property
     def gpus(self) -> int:
@@ -50,7 +51,7 @@ class Case:
     @property
     def runs_alone(self) -> bool:
         """Whether this run's other cases wait. A command may use fixed ports, as torchrun does."""
-        return self.needs_the_machine or self.target.command is not None
+        return self.needs_the_machine or self.target.path is None
 
     @property
     def spec(self) -> BuildSpec | None:
@@ -59,7 +60,10 @@ class Case:
         if spec is None or spec.wheel is None or (self.gpus and not machine_may_have_gpu()):
             return spec
         own = () if self.target.in_catalogue else spec.project
-        extra = [r for r in (*own, *self.target.metadata.dependencies) if not is_torch(r)]
+        needs = self.target.metadata.dependencies
+        if self.target.suite is not None and spec.own:  # the project's own pytest stands
+            needs = tuple(n for n in needs if all(n != p.name for p in spec.own.packages))
+        extra = [r for r in (*own, *needs) if not is_torch(r)]
         requirements = tuple(dict.fromkeys([*spec.requirements, *extra]))
         installed = None if self.target.in_catalogue else spec.own
         return dataclasses.replace(spec, requirements=requirements, installed=installed)

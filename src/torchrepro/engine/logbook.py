@@ -36,6 +36,10 @@ class Logbook:
     def redact(self, text: str) -> str:
         return storable(redact(text, self.secrets))
 
+    def redact_name(self, name: str) -> str:
+        """A test's id stays as it is, so that waivers find it, unless it holds a secret's value."""
+        return storable(hide(name, self.secrets))
+
     def file(self, attempt: Attempt, case: str, build: Build, logged: set[object]) -> Attempt:
         """Hide the attempt's secrets and write its log.
 

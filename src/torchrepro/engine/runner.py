@@ -1,13 +1,11 @@
 """Runs one case: gets its build, checks its needs and makes its attempts."""
 
 import contextlib
-import os
-import re
-import shlex
+import dataclasses
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 from torchrepro.catalogue.targets import Target
@@ -16,8 +14,10 @@ from torchrepro.core.errors import BuildError, TorchreproError
 from torchrepro.core.model import Attempt, Result, SkipKind
 from torchrepro.core.signatures import matches
 from torchrepro.core.statistics import attempts_for
+from torchrepro.core.suite import Pass
 from torchrepro.core.versions import allows, covered
 from torchrepro.engine.cases import Case
+from torchrepro.engine.launches import DEFAULT_TIMEOUT, launch_of
 from torchrepro.engine.logbook import Logbook
 from torchrepro.engine.options import Options
 from torchrepro.envs.environment import Environment
@@ -26,12 +26,12 @@ from torchrepro.envs.provider import Provider
 from torchrepro.process.client import Cancelled, Supervisors
 from torchrepro.process.launch import Launch
 
-DEFAULT_TIMEOUT = 60  # seconds, for a target without a header
 _PREPARE_TIMEOUT = 1200
-_QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
-_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\s*\w+=")
 _RACE_RATE = 0.1  # assumed for a race with no rate on record
 _CHANCE_OF_A_MISS = 0.001  # over all the expected failures of a run
+
+
+_Work = Callable[[Case, Environment, Result], None]
 
 
 class _Skip(Exception):
@@ -53,7 +53,7 @@ class Engine:
         self.options = options
         self.id = uuid.uuid4().hex[:8]
         self._supervisors = Supervisors()
-        self._logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
+        self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
         self._deadline = time.monotonic() + (options.budget or float("inf"))
         self._api: set[str] = set()
         self._case_count = 1
@@ -77,7 +77,21 @@ class Engine:
 
     @property
     def is_out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return self.seconds_left < 0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @contextlib.contextmanager
+    def only_for(self, seconds: float) -> Iterator[None]:
+        """Inside this, the budget ends after so many seconds, if not before."""
+        whole = self._deadline
+        self._deadline = min(whole, time.monotonic() + seconds)
+        try:
+            yield
+        finally:
+            self._deadline = whole
 
     @property
     def is_stopping(self) -> bool:
@@ -90,19 +104,27 @@ class Engine:
 
     def probe(self, environment: Environment) -> None:
         def run(argv: list[str]) -> Attempt:
-            variables = environment.variables(for_repro=True)
-            return self._supervisors.attempt(self._launch(argv, variables, DEFAULT_TIMEOUT))
+            variables, options = environment.variables(for_repro=True), self.options
+            launch = Launch(argv, variables, DEFAULT_TIMEOUT, options.memory_limit)
+            return self._supervisors.attempt(dataclasses.replace(launch, trace=options.trace))
 
         environment.probe(self._api, run)
 
     def run_case(self, case: Case) -> Result:
         """Run a case. Whatever keeps it from running is in the result, and is not raised."""
+        return self._guarded(case, self._make_attempts)
+
+    def run_pass(self, case: Case, record: Pass) -> Result:
+        """Fill in one pass through a suite. The result has its build, and why it stopped."""
+        return self._guarded(case, lambda case, where, _: self._fill(record, case, where))
+
+    def _guarded(self, case: Case, work: _Work) -> Result:
         self.expect([case.target], 1)
-        self._logbook.learn_secrets(case.words)
+        self.logbook.learn_secrets(case.words)
         result = case.result("clean", "")
         result.rerun = case.rerun(self.options.flags)
         try:
-            self._run(case, result)
+            self._run(case, result, work)
         except _Skip as skip:
             result.stopped, result.skip_kind = str(skip), skip.kind
         except (TorchreproError, OSError) as error:
@@ -113,10 +135,10 @@ class Engine:
             result.stopped = "it was interrupted"
             if isinstance(stop, KeyboardInterrupt):
                 raise Interrupted(verdict.judge(result, self.options.confidence)) from None
-        result.stopped = result.stopped and self._logbook.redact(result.stopped)
+        result.stopped = result.stopped and self.logbook.redact(result.stopped)
         return verdict.judge(result, self.options.confidence)
 
-    def _run(self, case: Case, result: Result) -> None:
+    def _run(self, case: Case, result: Result, work: _Work) -> None:
         """Fill in `result` step by step, so that whatever ends the case loses nothing."""
         spec = case.spec
         if spec is None and case.cell.skipped:
@@ -129,12 +151,12 @@ class Engine:
             result.build = environment.build
             self._check_needs(case, environment)
             with self._turn(case):
-                self._make_attempts(case, environment, result)
+                work(case, environment, result)
 
     def _check_budget(self) -> None:
         self.provider.check_stopped()
         if self.is_out_of_time:
-            raise TorchreproError("the budget ended")
+            raise TorchreproError(verdict.OUT_OF_TIME)
 
     @contextlib.contextmanager
     def _turn(self, case: Case) -> Iterator[None]:
@@ -195,6 +217,7 @@ class Engine:
         if header and header.prepare:
             self._prepare(case, environment)
         count = case.attempts or self.options.attempts or self.attempts_for(case, result.expected)
+        count -= case.made
         exact = self.options.attempts is not None or not case.stop_early
         warm = bool(header and header.warm and not self.options.fresh)
         self._repeat(case, environment, result, result.attempts, count, exact=exact, warm=warm)
@@ -217,72 +240,47 @@ class Engine:
         warm: bool = False,
     ) -> None:
         header = case.target.header
-        timeout = self.options.timeout or (header.timeout if header else DEFAULT_TIMEOUT)
-        launch = self._launch(
-            _argv(case, environment),
-            self._variables(case, environment),
-            timeout,
-            cwd=None if header else os.getcwd(),
-            warm=warm,
-            finalize=header.finalizes if header else True,
-            is_python=case.target.command is None,
-        )
+        launch = launch_of(case, environment, self.options, self.provider.cache, warm=warm)
         logged: set[object] = set()
         while len(attempts) < count and not result.stopped:
             self._check_budget()
-            attempt = self._supervisors.attempt(launch, self._logbook.secrets)
-            environment.check_imports(attempt)
+            if case.target.suite is None:
+                attempt = self._supervisors.attempt(launch, self.logbook.secrets)
+                environment.check_imports(attempt.torch_files)
+            else:
+                self._fill(record := Pass(), case, environment)
+                attempt = record.as_one_attempt()
             signatures = header.signatures if header else []
             accepted = not signatures or any(matches(one, attempt) for one in signatures)
             attempt.matched = attempt.failed and accepted
-            attempt = self._logbook.file(attempt, case.name, environment.build, logged)
+            attempt = self.logbook.file(attempt, case.name, environment.build, logged)
             verdict.admit(result, attempts, attempt)
             if count > 3:
                 self.provider.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
             if attempt.failed and not exact:
                 break
 
+    def _fill(self, record: Pass, case: Case, environment: Environment) -> None:
+        """Start pytest again after each crash or hang, with the tests that are left."""
+        launch = launch_of(case, environment, self.options, self.provider.cache)
+        seconds = self.seconds_left * record.share
+        until = time.time() + seconds if self.options.budget else None
+        with self.only_for(seconds) if record.share < 1 else contextlib.nullcontext():
+            while not record.is_over:
+                self._check_budget()
+                launch = dataclasses.replace(launch, selection=record.selection(), until=until)
+                seen = self._supervisors.observe(launch, self.logbook.secrets)
+                environment.check_imports(seen.torch_files)
+                record.add(seen)
+                if record.problem:
+                    self._check_budget()
+
     def _prepare(self, case: Case, environment: Environment) -> None:
-        argv = [*_argv(case, environment), "--prepare"]
         self.provider.progress.status(f"{case.name}: preparing")
-        launch = self._launch(argv, self._variables(case, environment), _PREPARE_TIMEOUT)
-        attempt = self._supervisors.attempt(launch, self._logbook.secrets)
+        usual = launch_of(case, environment, self.options, self.provider.cache)
+        argv = [*usual.argv, "--prepare"]
+        launch = dataclasses.replace(usual, argv=argv, timeout=_PREPARE_TIMEOUT, cap=None)
+        attempt = self._supervisors.attempt(launch, self.logbook.secrets)
         if attempt.failed and attempt.exit_status != verdict.CANNOT_RUN_HERE:
-            filed = self._logbook.file(attempt, f"{case.name}-prepare", environment.build, set())
+            filed = self.logbook.file(attempt, f"{case.name}-prepare", environment.build, set())
             raise BuildError(f"preparing failed: {filed.title}. Log: {filed.log}")
-
-    def _variables(self, case: Case, environment: Environment) -> dict[str, str]:
-        header = case.target.header
-        variables = environment.variables(for_repro=header is not None)
-        if header and header.prepare:
-            build = environment.build
-            shared = self.provider.cache.root / "compiled" / f"{build.torch}-{build.python}"
-            variables["TORCH_EXTENSIONS_DIR"] = str((environment.folder or shared) / "extensions")
-        return variables | (header.env if header else {})
-
-    def _launch(
-        self,
-        argv: list[str],
-        variables: dict[str, str],
-        timeout: float,
-        *,
-        cwd: str | None = None,
-        warm: bool = False,
-        finalize: bool = True,
-        is_python: bool = False,
-    ) -> Launch:
-        limit, trace = self.options.memory_limit, self.options.trace
-        return Launch(argv, variables, timeout, limit, cwd, trace, warm, finalize, is_python)
-
-
-def _argv(case: Case, environment: Environment) -> list[str]:
-    target, header = case.target, case.target.header
-    if target.command is not None:
-        # Without a shell in between, the program is the main process and its exit is its own.
-        if _SHELL_SYNTAX.search(_QUOTED.sub("", target.command)):
-            return ["/bin/sh", "-c", " ".join([target.command, *map(shlex.quote, case.arguments)])]
-        return [*shlex.split(target.command), *case.arguments]
-    argv = [str(environment.python), str(target.path)]
-    if header and case.backend and header.backends != [case.backend]:
-        argv += ["--backend", case.backend]
-    return [*argv, *(["--workaround"] if case.workaround else []), *case.arguments]

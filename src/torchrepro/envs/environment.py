@@ -58,10 +58,10 @@ class Environment:
             variables.setdefault("NCCL_SOCKET_IFNAME", "lo")
         return variables
 
-    def check_imports(self, attempt: Attempt) -> None:
+    def check_imports(self, torch_files: Collection[str]) -> None:
         """An attempt with another torch says nothing about this build, whatever it did."""
         own = self.folder or (self.facts and self.facts.folder)
-        for file in attempt.torch_files if own else ():
+        for file in torch_files if own else ():
             if not any(Path(f).is_relative_to(str(own)) for f in (file, os.path.realpath(file))):
                 raise BuildError(
                     f"it imported torch from {file}, and not the build's. Look for a program that"

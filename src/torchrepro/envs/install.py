@@ -73,7 +73,9 @@ class Installer:
             sources = [self._index.identity(source) for source in (spec.source, *spec.indexes)]
             extras = (sorted(spec.requirements), sorted(spec.constraints), spec.find_links)
             identity = repr((spec.python, spec.wheel.filename, spec.wheel.stamp, sources, extras))
-            identity += "".join(map(self._identity, (spec.locked, spec.installed)))
+            # The same lock is another environment as the build than as a guest in one.
+            identity += self._identity(spec.locked)
+            identity += f"holding {self._identity(spec.installed)}" if spec.installed else ""
             local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
             identity += "".join(map(_stamp, local))
             digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]

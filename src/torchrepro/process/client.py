@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from torchrepro.core.classify import Observation, classify
+from torchrepro.core.classify import Failure, Observation, StepSeen, classify
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.model import Attempt
 from torchrepro.core.secrets import hide
@@ -63,6 +63,9 @@ class Supervisors:
         self._closed = False
 
     def attempt(self, launch: Launch, secrets: Sequence[str] = ()) -> Attempt:
+        return classify(self.observe(launch, secrets))
+
+    def observe(self, launch: Launch, secrets: Sequence[str] = ()) -> Observation:
         supervisor = self._take(launch)
         answer = b""
         try:
@@ -78,10 +81,13 @@ class Supervisors:
         valid = json.dumps(seen, ensure_ascii=False).encode(errors="replace")
         observation = Observation.model_validate_json(valid)
         # Before classifying, which cuts messages short for titles and signatures.
-        for failure in observation.failures:
-            failure.message = hide(failure.message, secrets)
+        steps = observation.suite.steps if observation.suite else []
+        parts: list[Failure | StepSeen] = [*observation.failures, *steps]
+        for part in parts:
+            if part.message or part.output:
+                part.message, part.output = hide(part.message, secrets), hide(part.output, secrets)
         observation.output = hide(observation.output, secrets)
-        return classify(observation)
+        return observation
 
     def _take(self, launch: Launch) -> _Supervisor:
         with self._lock:

@@ -13,9 +13,13 @@ _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 class Clock:
     def __init__(self, timeout: float) -> None:
         self.seconds = 0.0
-        self._excusable = min(MOST_EXCUSED, _MOST_EXCUSED_TIMEOUTS * timeout)
+        self._allowance = self._excusable = min(MOST_EXCUSED, _MOST_EXCUSED_TIMEOUTS * timeout)
         self._since_survey = 0.0
         self._cpu_ticks: dict[int, int] = {}
+
+    def renew(self) -> None:
+        """Give the whole allowance for waiting again, as each test of a suite gets."""
+        self._excusable = self._allowance
 
     def advance(self, seconds: float) -> None:
         self.seconds += seconds

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from torchrepro.process.steps import Steps
+
 DUMP_SIGNAL = 61  # makes a hooked process write its Python stacks
 
 _FATAL_TEXTS = {
@@ -53,6 +55,7 @@ class Events:
         self.sent: set[tuple[int, int]] = set()
         self.shared_memory: set[str] = set()
         self.torch_files: set[str] = set()
+        self.steps = Steps()
         self._folder = folder
         # A hook that cannot write removes this file, which takes neither room nor a descriptor.
         (folder / "intact").touch()
@@ -81,6 +84,9 @@ class Events:
             case "start":
                 command = details[0].decode(errors="replace")
                 self.processes[pid] = Hooked(time, command, details[1])
+                self.steps.parents.setdefault(pid, details[2])
+            case "suite":
+                self.steps.apply(time, pid, *details)
             case "rank":
                 process.rank = details[0]
             case "import":

@@ -9,6 +9,7 @@ from typing import Any
 
 from torchrepro.process import stacks
 from torchrepro.process.events import DUMP_SIGNAL, Events, Hooked
+from torchrepro.process.log import captured_by
 from torchrepro.process.stacks import RawStack
 from torchrepro.process.tracer import FATAL, Fault, release, signal_process
 
@@ -48,11 +49,16 @@ class Failures:
         words = (details.pop("command", "") or process.command).rstrip("\0").split("\0")
         inherited_rank = details.pop("rank", None)
         rank = process.rank or inherited_rank or ""
+        steps = self._events.steps
+        runner, step = steps.runner_of(pid), steps.at(pid, moment)
         self._found.append(
             {
                 "outcome": outcome,
                 "time": moment,
-                "main": pid == self._main,
+                "main": pid in (self._main, runner),
+                "runner": runner,
+                "step": step and step.index,
+                "output": captured_by(runner) if runner and step and not step.ended else "",
                 "phase": process.phase_at(moment),
                 "command": shlex.join(words)[:2000] if any(words) else None,
                 "rank": int(rank) if rank.isdecimal() else None,
@@ -63,7 +69,10 @@ class Failures:
     def add_traced_crash(self, fault: Fault, hand_over: Callable[[], bool] | None) -> None:
         dump = self._events.dump(fault.pid)
         # Later crashes are consequences, and their stacks are not worth a second each.
-        is_first = all(fault.time < f["time"] for f in self._found if f["outcome"] == "crash")
+        self._events.read()
+        step = self._events.steps.at(fault.pid, fault.time)
+        rivals = (f for f in self._found if f["step"] == (step and step.index))
+        is_first = all(fault.time < f["time"] for f in rivals if f["outcome"] == "crash")
         found = self._crash_stack(fault, dump, hand_over) if is_first else []
         self.crashed.add(fault.pid)
         self.add(
@@ -101,7 +110,8 @@ class Failures:
             process = self._events.processes.get(pid, Hooked(moment))
             phase = process.phase_at(moment + _FILE_TIME_GRAIN)
             raised = [raised.time for raised in self._events.exceptions if raised.pid == pid]
-            last_seen = max(process.started, *raised, *(time for time, _ in process.phases), 0)
+            phases = (time for time, _ in process.phases)
+            last_seen = max(process.started, *raised, *phases, self._events.steps.last_heard(pid))
             # A parent may learn of the death long after it has failed because of it.
             earliest = moment if pid in dumped or pid == self._main else last_seen
             self.add(
@@ -125,6 +135,7 @@ class Failures:
             self.add("exit", self._main, moment, phase="run")
 
     def add_hang(self, pids: list[int], seconds: float, traced: bool) -> None:
+        """The first of `pids` is the process that runs the script or the test."""
         moment = time.time()
         if traced:
             for pid in pids:
@@ -139,7 +150,7 @@ class Failures:
             found[pid] = stacks.from_dump(pid, self._events.dump(pid), only_current=False)
         self.add(
             "hang",
-            self._main,
+            pids[0] if pids else self._main,
             moment,
             message=f"still running after {seconds:g} s",
             stacks=[stack for pid in pids for stack in found[pid]],

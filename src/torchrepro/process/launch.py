@@ -30,10 +30,14 @@ class Launch:
     warm: bool = False
     finalize: bool = True
     is_python: bool = False  # so the hook must be heard from
+    cap: float | None = None  # while it makes progress, the timeout is put off up to this long
+    selection: dict[str, object] | None = None  # makes it a pytest suite, and narrows that
+    until: float | None = None  # the time of day at which a suite is ended, between two tests
 
 
 def hooked_environment(launch: Launch, traced: bool) -> dict[str, str]:
     path = [str(INSIDE / "site"), *filter(None, [launch.env.get("PYTHONPATH")])]
+    path += [str(INSIDE / "suite")] if launch.selection else []
     ours = {"PYTHONPATH": os.pathsep.join(path), "TORCHREPRO_MODE": "trace" if traced else "hook"}
     if os.path.exists("/proc/sys/kernel/yama/ptrace_scope"):
         ours["TORCHREPRO_PTRACER"] = str(os.getpid())

@@ -18,21 +18,33 @@ class Log:
         with suppress(OSError):
             fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         self._head = self._tail = b""
-        self._total = 0
+        self.total = 0
 
     def drain(self) -> None:
         with suppress(BlockingIOError):
             chunk = os.read(self.descriptor, _PIPE_SIZE)
-            self._total += len(chunk)
+            self.total += len(chunk)
             room = KEPT_AT_EACH_END - len(self._head)
             self._head += chunk[:room]
             self._tail = (self._tail + chunk[room:][-KEPT_AT_EACH_END:])[-KEPT_AT_EACH_END:]
 
     def text(self) -> str:
         self.drain()
-        omitted = self._total - len(self._head) - len(self._tail)
+        omitted = self.total - len(self._head) - len(self._tail)
         gap = f"\n[torchrepro left out {omitted:,} bytes]\n".encode() if omitted else b""
         return (self._head + gap + self._tail).decode(errors="replace")
 
     def close(self) -> None:
         os.close(self.descriptor)
+
+
+def captured_by(pid: int) -> str:
+    """The end of what a process wrote into files in place of its streams, as under pytest."""
+    parts = []
+    for stream in (Path(f"/proc/{pid}/fd/{number}") for number in (1, 2)):
+        with suppress(OSError):
+            if stream.is_file():
+                with open(stream, "rb") as file:
+                    file.seek(max(0, stream.stat().st_size - KEPT_AT_EACH_END))
+                    parts.append(file.read(KEPT_AT_EACH_END).decode(errors="replace"))
+    return "".join(parts)

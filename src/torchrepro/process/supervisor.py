@@ -103,6 +103,8 @@ class _Server:
         if launch.cwd is None:
             os.mkdir(cwd)
             own |= {"TMPDIR": cwd, "PWD": cwd}
+        if launch.selection:
+            (folder / "selection").write_text(json.dumps(launch.selection))
         if launch.warm:
             if self._zygote is None or self._zygote.key != (launch.argv[0], env):
                 self._drop_zygote()

@@ -36,6 +36,7 @@ class Tracer:
 
     def __init__(self, on_crash: Callable[[Fault, Callable[[], bool] | None], None]) -> None:
         self.pids: set[int] = set()
+        self.parents: dict[int, int] = {}
         self._on_crash = on_crash
         self._handling: dict[int, Fault] = {}
         self._crashed: set[int] = set()
@@ -46,7 +47,8 @@ class Tracer:
             linux.ptrace(linux.LISTEN, tid)
         elif event:
             if event in (linux.EVENT_FORK, linux.EVENT_VFORK):
-                self.pids.add(linux.new_child(tid))
+                self.pids.add(child := linux.new_child(tid))
+                self.parents[child] = int(linux.status_of(tid).get("Tgid", tid))
             elif event == linux.EVENT_EXEC:
                 self._handling.pop(tid, None)
             self._resume(tid)

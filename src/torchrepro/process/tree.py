@@ -47,6 +47,13 @@ def uses_more_than(processes: list[psutil.Process], limit: int) -> bool:
     return (proportional or _memory(processes, "smaps_rollup", "Pss")) > limit
 
 
+def heaviest(pids: Collection[int]) -> int | None:
+    def resident(pid: int) -> int:
+        return int(linux.status_of(pid).get("RssAnon", "0").split()[0])
+
+    return max(pids, key=resident, default=None)
+
+
 def _memory(processes: list[psutil.Process], file: str, fields: str) -> int:
     texts = "".join(linux.read_proc(process.pid, file) for process in processes)
     return 1024 * sum(map(int, re.findall(rf"(?m)^(?:{fields}):\s*(\d+) kB", texts)))

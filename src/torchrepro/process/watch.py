@@ -9,13 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from torchrepro.process import linux, tree
+from torchrepro.process import linux, stacks, tree
 from torchrepro.process.clock import Clock
 from torchrepro.process.events import Events
 from torchrepro.process.failures import Failures, signal_name
 from torchrepro.process.launch import IMPORT_LIMIT, Launch
 from torchrepro.process.log import Log
 from torchrepro.process.stacks import RawStack
+from torchrepro.process.timers import Timer, Timers
 from torchrepro.process.tracer import Tracer
 
 AFTER_CRASH = 3  # seconds for the rest of the tree to react, since the outcome is settled
@@ -46,7 +47,10 @@ class Watch:
         self._pids: set[int] = set()
         self._status: int | None = None
         self._clock = Clock(launch.timeout)  # stands while torch is imported or a stack is read
-        self._deadline = launch.timeout
+        self._steps = self._events.steps
+        self._after_main = float("inf")
+        self._reacting_to: set[int] = set()
+        self._ran_out: str | None = None
         self._next_survey = time.monotonic() + _SURVEY_TICK
 
     def follow(self, main: int, spared: list[int], *, trace: bool, warm: bool) -> dict[str, Any]:
@@ -56,6 +60,9 @@ class Watch:
         self._tracer = Tracer(self._failures.add_traced_crash)
         self._pids = self._tracer.pids
         self._pids.add(main)
+        self._steps.parents = self._tracer.parents
+        self._timers = Timers(main, self._steps, self._launch.timeout, self._launch.cap)
+        self._timers.follow(0)
         self._traced = trace and linux.seize(main)
         started = time.monotonic()
         os.write(self._go, b"g")
@@ -65,6 +72,7 @@ class Watch:
         if self._status is not None:
             self._failures.add_end_of_main(self._status, self._main_ended)
         self._note_ended_children()
+        self._note_dead_runners()
         self._pids |= tree.end_all(spared)
         exited = self._status is not None and os.WIFEXITED(self._status)
         return {
@@ -75,9 +83,22 @@ class Watch:
             "failures": self._failures.collect(until=ended),
             "notes": self._failures.notes,
             "output": self._log.text(),
-            "unwatched": self._gap_in_watching(),
+            "unwatched": self._gap_in_watching() or self._ran_out,
+            "suite": self._suite() if self._launch.selection else None,
             "torch_files": sorted(self._events.torch_files),
         }
+
+    def _suite(self) -> dict[str, Any]:
+        """Returns the fields of core.classify.SuiteSeen."""
+        steps = [
+            vars(step)
+            | {
+                "seconds": (step.ended or time.time()) - step.began,
+                "frames": stacks.python_frames(step.frames) if step.frames else [],
+            }
+            for step in self._steps.all
+        ]
+        return self._steps.facts | {"steps": steps}
 
     def _gap_in_watching(self) -> str | None:
         if self._events.some_were_lost:
@@ -118,17 +139,27 @@ class Watch:
             if self._status is not None and not self._running():
                 self._reap()
                 return moment
+            if self._timers.follow(self._clock.seconds):
+                self._clock.renew()
+                if moment > (self._launch.until or moment):
+                    return moment
             is_due = time.monotonic() >= self._next_survey or self._is_past_deadline()
             if is_due and self._survey():
-                limit = f"{self._launch.memory_limit / 1e6:,.0f} MB"
-                message = f"over the memory limit of {limit}; --memory-limit raises it"
-                self._failures.add("killed", self._main, moment, signal="SIGKILL", message=message)
+                self._note_memory(moment)
                 return moment
-            if self._failures.crashed:
-                self._deadline = min(self._deadline, self._clock.seconds + AFTER_CRASH)
+            self._cut_short_after_crashes()
+            if is_due and self._status is None and self._note_dead_runners():
+                return moment
             if self._is_past_deadline() or self._is_importing(longer_than=IMPORT_LIMIT):
                 self._give_up()
                 return moment
+
+    def _note_memory(self, moment: float) -> None:
+        limit = f"{self._launch.memory_limit / 1e6:,.0f} MB"
+        message = f"over the memory limit of {limit}; --memory-limit raises it"
+        heaviest = tree.heaviest(self._running()) if self._steps.open else None
+        owner = (heaviest and self._steps.runner_of(heaviest)) or self._main
+        self._failures.add("killed", owner, moment, signal="SIGKILL", message=message)
 
     def _reap(self) -> None:
         # Bounded, so that a storm of signals cannot keep the clock from being read.
@@ -147,7 +178,7 @@ class Watch:
                 self._events.deaths.setdefault(tid, (time.time(), os.WTERMSIG(status)))
             if tid == self._main and self._status is None:
                 self._status, self._main_ended = status, time.time()
-                self._deadline = self._clock.seconds + AFTER_MAIN
+                self._after_main = self._clock.seconds + AFTER_MAIN
 
     def _running(self) -> list[int]:
         return [p.pid for p in tree.descendants(self._spared) if tree.is_running(p.pid)]
@@ -162,16 +193,38 @@ class Watch:
         )
 
     def _is_past_deadline(self) -> bool:
-        return self._clock.seconds >= self._deadline
+        if self._status is not None:
+            return self._clock.seconds >= self._after_main
+        return self._timers.expired(self._clock.seconds) is not None
+
+    def _note_dead_runners(self) -> bool:
+        """True if one died in collection, as each worker that xdist starts in its place will."""
+        dead = [runner for runner in self._steps.open if not tree.is_running(runner)]
+        if dead:
+            self._events.read()  # it may have ended its step first
+        in_collection = any(not self._steps.open[r].is_test for r in dead if r in self._steps.open)
+        for runner in dead:
+            self._steps.note_death(runner)
+        return in_collection
+
+    def _cut_short_after_crashes(self) -> None:
+        for pid in self._failures.crashed - self._reacting_to:
+            self._reacting_to.add(pid)
+            if timer := self._timers.of(pid):
+                timer.cut_off = min(timer.cut_off, self._clock.seconds + AFTER_CRASH)
 
     def _survey(self) -> bool:
         """Note who is in the tree and what it waits for. True if it is over the memory limit."""
         started = time.process_time()
         processes = tree.descendants(self._spared)
-        self._pids |= {process.pid for process in processes}
+        pids = {process.pid for process in processes}
+        for pid in pids - self._steps.parents.keys():
+            self._steps.parents[pid] = int(linux.status_of(pid).get("PPid", 0))
+        self._pids |= pids
         if not self._traced:
             self._failures.add_untraced_crashes()
-        self._clock.excuse_waiting(process.pid for process in processes)
+        self._clock.excuse_waiting(pids)
+        self._timers.look_for_progress(self._clock.seconds, pids, self._log.total)
         over = tree.uses_more_than(processes, self._launch.memory_limit)
         # On a machine with many processes the scan is slow; keep it to a twentieth of the time.
         took = time.process_time() - started
@@ -187,10 +240,26 @@ class Watch:
             self._failures.add_untraced_crashes()
         if self._status is not None:
             self._failures.note(f"ended {len(running)} process(es) that outlived the script")
-        elif self._failures.crashed:
-            self._failures.add("hang", self._main, time.time())
+            return
+        self._cut_short_after_crashes()
+        expired = self._timers.expired(self._clock.seconds)
+        timer = expired or self._timers.oldest
+        if timer.cut_off < float("inf"):
+            self._failures.add("hang", timer.owner, time.time())
+        elif expired and not self._timers.is_stuck(timer, self._clock.seconds):
+            self._note_out_of_time(timer)
         else:
-            self._failures.add_hang(running, round(self._clock.seconds), self._traced)
+            own = [pid for pid in running if self._timers.of(pid) is timer]
+            own.sort(key=lambda pid: pid != timer.owner)
+            self._failures.add_hang(own, round(self._clock.seconds - timer.began), self._traced)
+
+    def _note_out_of_time(self, timer: Timer) -> None:
+        """It is slow, which is neither a hang nor a pass."""
+        reason = f"still making progress after {self._launch.cap:g} s; --timeout allows longer"
+        if step := self._steps.open.get(timer.owner):
+            step.outcome, step.message = "stopped", reason
+        else:
+            self._ran_out = reason
 
     def _note_unreaped(self, pids: set[int]) -> None:
         """A parent that waits on a queue never collects its dead child, but /proc has it."""

@@ -114,6 +114,7 @@ def show_repro(repro: Repro, screen: Screen) -> None:
     facts = {
         "area": [repro.area + ", and needs a user's mistake" * repro.user_error],
         "affected": [affected_text(repro)],
+        "trigger": repro.triggers,
         "report": repro.reports,
         "fix": repro.fixes,
         "backend": [

@@ -101,6 +101,7 @@ def render(results: Results) -> str:
         sections=GATE_SECTIONS,
         finding_facts=finding_facts,
         bisect_facts=bisect_facts,
+        places=wording.places,
         details=_embedded([_details(result) for result in results.results]),
         style=Markup(style),
         script=Markup(script),
@@ -167,6 +168,7 @@ def _details(result: Result) -> dict[str, object]:
     facts = {
         "Result": f"{result.status}: {said}".removesuffix(": "),
         "About": result.title,
+        "After": ", ".join(result.after),
         "Build": ", ".join(filter(None, (f"Python {build.python}", build.source, build.platform))),
         "Commit": build.git_version,
     }

@@ -21,6 +21,7 @@ _ELEMENTS = {
     "waived": ("skipped", "Waived failure"),
     "not-reproduced": ("skipped", "Not reproduced"),
     "not_comparable": ("skipped", "Not comparable"),
+    "unmet": ("skipped", "Not seen in your code"),
     "unknown": ("skipped", "Unknown"),
     "skipped": ("skipped", "Not tried"),
 }
@@ -73,21 +74,26 @@ def _cases(results: Results) -> Iterator[Element]:
 def _gate(gate: Gate, results: list[Result]) -> Iterator[Element]:
     by_case = defaultdict(list)
     for result in results:
-        by_case[result.name].append(result)
+        by_case[result.suite, result.name].append(result)
     for finding in gate.findings:
-        sides = by_case[finding.case]
+        sides = by_case[finding.suite, finding.case]
         lines = [f"{r.side} {r.build.label}: {wording.cell_text(r)}" for r in sides]
         lines += [f"{label}: {text}" for label, text in finding_facts(finding).items()]
         lines += [line for r in sides if r.side == "candidate" for line in _failure_lines(r)]
         lines += [*finding.reports, finding.rerun, finding.bisect]
         seconds = _seconds(sides)
-        yield _case("gate", finding.case, finding.category, finding.explanation, lines, seconds)
+        group = finding.suite or "gate"
+        yield _case(group, finding.case, finding.category, finding.explanation, lines, seconds)
 
 
 def _check(check: Check) -> Iterator[Element]:
     for finding in check.findings:
-        state = "waived" if finding.repro in check.waived else finding.state
-        yield _case("check", finding.repro, state, finding.explanation, finding.reports)
+        state: str = "waived" if finding.repro in check.waived else finding.state
+        state = "unmet" if state == "affected" and finding.relevant == [] else state
+        lines = [*(finding.relevant or ()), *finding.reports]
+        yield _case("check", finding.repro, state, finding.explanation, lines)
+    for name, places in (check.missing_api or {}).items():
+        yield _case("check", name, "affected", "this torch lacks the name", places)
 
 
 def _whole(results: Results) -> Element:
@@ -104,7 +110,7 @@ def _whole(results: Results) -> Element:
     elif status == FINDING:
         kind = "unexpected"
     else:
-        kind = "ok" if results.bisect or results.explore else "skipped"
+        kind = "ok" if results.bisect or results.explore or results.rank else "skipped"
     return _case("torchrepro", "verdict", kind, headline(results), lines)
 
 

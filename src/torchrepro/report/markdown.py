@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from torchrepro.core.model import Bisect, Check, Gate, GateFinding, Result, Results
+from torchrepro.core.gating import by_case
+from torchrepro.core.model import Bisect, Check, Gate, GateFinding, Places, Result, Results
 from torchrepro.report import catalogue, wording
 from torchrepro.report.screen import inert
 
@@ -33,6 +34,7 @@ def _blocks(results: Results) -> Iterator[str]:
     yield f"## {_text(wording.headline(results))}"
     if results.errors:
         yield "**Errors**\n\n" + _fence(_clipped("\n".join(results.errors).splitlines(), 40))
+    yield from map(_note, results.notes)
     if results.cells is not None:
         rows = [
             [_text(c.torch or "none"), _text(c.python), _text(c.error or c.skipped or c.backend)]
@@ -44,22 +46,29 @@ def _blocks(results: Results) -> Iterator[str]:
     elif results.bisect:
         yield from _bisect(results.bisect, results.results)
     elif results.check:
+        yield _missing(results.check.missing_api)
         yield _check(results.check)
+    elif results.rank:
+        rows = [[_code(r.torch), _text(r.python), _text(r.reason)] for r in results.rank.releases]
+        yield _table(["torch", "Python", "Why"], rows)
+        yield wording.RANK_ORDER
     elif results.made_by == "run":
         yield from _run(results.results)
 
 
 def _run(results: list[Result]) -> Iterator[str]:
     yield _grid(results)
-    for result in sorted(results, key=lambda result: result.verdict != "unexpected"):
-        if wording.needs_attention(result) and result.status != "error":
-            parts = [
-                f"### {_code(result.name)} on {_text(result.build.label)}",
-                _text(wording.explanation(result)),
-                _failure(result),
-                result.rerun and _fence(result.rerun, "sh"),
-            ]
-            yield "\n\n".join(filter(None, parts))
+    urgent = [r for r in results if wording.needs_attention(r) and r.status != "error"]
+    urgent, left_out = wording.first_tests(sorted(urgent, key=lambda r: r.verdict != "unexpected"))
+    for result in urgent:
+        parts = [
+            f"### {_code(result.name)} on {_text(result.build.label)}",
+            _text(wording.explanation(result)),
+            _failure(result),
+            result.rerun and _fence(result.rerun, "sh"),
+        ]
+        yield "\n\n".join(filter(None, parts))
+    yield _more_tests(left_out)
     for status, title in (("error", "Could not run"), ("skipped", "Not tried")):
         reasons = defaultdict(list)
         for result in results:
@@ -67,6 +76,17 @@ def _run(results: list[Result]) -> Iterator[str]:
                 reasons[result.summary].append(result.name)
         rows = [[_names(names), _text(reason)] for reason, names in reasons.items()]
         yield _table([title, "Why"], rows)
+
+
+def _note(text: str) -> str:
+    """Our own sentence, which may hold a name or a flag."""
+    return " ".join(
+        word if re.fullmatch(r"[A-Za-z]+[,.]?", word) else _text(word) for word in text.split()
+    )
+
+
+def _more_tests(count: int) -> str:
+    return f"{count} more tests are in `--json`, `--junit` and `--html`." * bool(count)
 
 
 def _grid(results: list[Result]) -> str:
@@ -100,27 +120,29 @@ def _failure(result: Result) -> str:
 def _gate(gate: Gate, results: list[Result]) -> Iterator[str]:
     if gate.baseline and gate.candidate:
         yield f"From {_code(gate.baseline.label)} to {_code(gate.candidate.label)}."
-    sides = {(result.name, result.side): result for result in results}
-    sections = {
-        category: [finding for finding in gate.findings if finding.category == category]
-        for category in wording.GATE_SECTIONS
-    }
+    before, after = by_case(results, "baseline"), by_case(results, "candidate")
+    sections, left_out = {}, 0
+    for category in wording.GATE_SECTIONS:
+        sections[category], more = wording.first_tests(wording.section_of(gate, category))
+        left_out += more
     changes = [finding for section in sections.values() for finding in section]
     rows = [
         [
             wording.GATE_SECTIONS[finding.category],
             _code(finding.case),
-            _side(sides.get((finding.case, "baseline"))),
-            _side(sides.get((finding.case, "candidate"))),
+            _side(before.get((finding.suite, finding.case))),
+            _side(after.get((finding.suite, finding.case))),
             _text(finding.explanation),
         ]
         for finding in changes
     ]
     yield _table(["", "Case", "Before", "After", "Why"], rows)
+    yield _more_tests(left_out)
     if clean := sum(finding.category == "clean" for finding in gate.findings):
         yield f"Clean on the candidate: {clean}{' more' * bool(rows)}."
+    yield _missing(gate.missing_api)
     for finding in (*sections["new"], *sections["inconclusive"], *sections["waived"]):
-        yield _finding(finding, sides.get((finding.case, "candidate")))
+        yield _finding(finding, after.get((finding.suite, finding.case)))
 
 
 def _side(result: Result | None) -> str:
@@ -164,12 +186,18 @@ def _bisect(bisect: Bisect, results: list[Result]) -> Iterator[str]:
 
 
 def _check(check: Check) -> str:
-    states = ["affected", "unknown", "unaffected"]
+    states, has_code = ["affected", "unknown", "unaffected"], check.relevant is not None
     rows = [
         [_code(f.repro), f.state + ", waived" * bool(f.waiver), _text(f.explanation)]
+        + [_text(wording.places(f.relevant or []))] * has_code
         for f in sorted(check.findings, key=lambda finding: states.index(finding.state))
     ]
-    return _table(["Repro", "", "Why"], rows)
+    return _table(["Repro", "", "Why", *["Your code"] * has_code], rows)
+
+
+def _missing(missing: Places | None) -> str:
+    rows = [[_code(name), _text(wording.places(found))] for name, found in (missing or {}).items()]
+    return _table(["This torch lacks", "Your code"], rows)
 
 
 def _names(names: list[str]) -> str:

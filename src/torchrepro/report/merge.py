@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from torchrepro.core.errors import InputError
+from torchrepro.core.gating import LISTS
 from torchrepro.core.model import Build, Gate, Results, Shard
 from torchrepro.core.versions import parse_version, python_order
 
-_GATE_LISTS = ("new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable")
 _MOST_NAMED = 10
 
 
@@ -31,6 +31,8 @@ def merge(parts: Sequence[Results]) -> Results:
         complete=all(part.complete for part in parts),
         strict=any(part.strict for part in parts),
         results=[result for part in parts for result in part.results],
+        code=parts[0].code,
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         errors=list(dict.fromkeys(error for part in parts for error in part.errors)),
     )
     if shards:
@@ -89,9 +91,10 @@ def _merge_gates(gates: Sequence[Gate]) -> Gate:
         unchanged=all(gate.unchanged for gate in gates),
         baseline=_best_known([gate.baseline for gate in gates]),
         candidate=_best_known([gate.candidate for gate in gates]),
+        missing_api=gates[0].missing_api,
         findings=sorted((f for gate in gates for f in gate.findings), key=lambda f: f.case),
     )
-    for name in _GATE_LISTS:
+    for name in LISTS:
         setattr(merged, name, sorted(case for gate in gates for case in getattr(gate, name)))
     return merged
 

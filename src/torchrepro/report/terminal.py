@@ -2,7 +2,18 @@
 
 from collections import defaultdict
 
-from torchrepro.core.model import Bisect, Check, Gate, GateFinding, PlannedCell, Result, Results
+from torchrepro.core.gating import by_case
+from torchrepro.core.model import (
+    Bisect,
+    Check,
+    Gate,
+    GateFinding,
+    Places,
+    PlannedCell,
+    Rank,
+    Result,
+    Results,
+)
 from torchrepro.core.text import format_size
 from torchrepro.report import catalogue, housekeeping, wording
 from torchrepro.report.screen import Cell, Screen
@@ -33,13 +44,17 @@ def show(results: Results, screen: Screen) -> None:
         case "cache" if results.cache:
             housekeeping.show_cache(results.cache, screen)
         case "gate" if results.gate:
-            _show_gate(results.gate, screen)
+            _show_gate(results.gate, results.results, screen)
         case "check" if results.check:
             _show_check(results.check, screen)
+        case "rank" if results.rank:
+            _show_rank(results.rank, screen)
         case "bisect" if results.bisect:
             _show_bisect(results.bisect, screen)
         case "run":
             _show_run(results.results, screen)
+    for note in results.notes:
+        screen.line(note, "yellow")
     for error in results.errors:
         screen.line(f"error: {error}", "red")
     if results.made_by in wording.COMMANDS_WITH_A_VERDICT:
@@ -50,7 +65,12 @@ def show(results: Results, screen: Screen) -> None:
 def _show_run(results: list[Result], screen: Screen) -> None:
     if not results:
         return
-    _show_grid(results, screen)
+    tests = [result for result in results if result.suite]
+    results = [r for r in results if not r.suite or wording.needs_attention(r) or len(results) == 1]
+    results, left_out = wording.first_tests(results)
+    if results:
+        _show_grid(results, screen)
+    _show_suites(tests, screen)
     skipped = _by_summary([result for result in results if result.verdict == "skipped"])
     lacking = [result for result in results if result.skip_kind == "api"]
     for reason, group in skipped.items():
@@ -70,7 +90,21 @@ def _show_run(results: list[Result], screen: Screen) -> None:
             wording.needs_attention(result) or (len(results) == 1 and result.attempts)
         ):
             _show_details(result, screen)
+    _show_left_out(left_out, screen)
     screen.line()
+
+
+def _show_suites(tests: list[Result], screen: Screen) -> None:
+    suites = defaultdict(list)
+    for test in tests:
+        suites[test.suite, test.build.label].append(test)
+    for (suite, build), results in suites.items():
+        screen.line(f"{suite} on {build}: {wording.counts(results)}")
+
+
+def _show_left_out(count: int, screen: Screen) -> None:
+    if count:
+        screen.line(f"... and {count} more tests, which --json, --junit and --html have.", indent=2)
 
 
 def _by_summary(results: list[Result]) -> dict[str, list[Result]]:
@@ -123,15 +157,19 @@ def _show_details(result: Result, screen: Screen) -> None:
     retried = [attempt for attempt in result.fresh_retries if attempt.failed][:1]
     for attempt in (*result.distinct_failures[:3], *retried):
         label = "fresh: " if attempt in retried else "warm: " * bool(result.fresh_retries)
-        screen.line(label + attempt.title, "bold", indent=2)
+        times = f" ({result.count_of(attempt)} times)" * (len(result.distinct_failures) > 1)
+        screen.line(label + attempt.title + times * (attempt not in retried), "bold", indent=2)
         for line in wording.failure_lines(attempt, most_frames=8, most_stacks=4):
             screen.line(line, indent=4)
         for line in attempt.output.strip().splitlines()[-3:]:
             screen.line(f"| {line[:200]}", "dim", indent=4)
         screen.line(f"log:   {attempt.log}", indent=2)
-    if not result.failures:
+    for attempt in result.distinct_failures[3:]:
+        screen.line(f"{attempt.title} ({result.count_of(attempt)} times)", "bold", indent=2)
+    if result.attempts and not result.failures and result.attempts[0].log:
         screen.line(f"log:   {result.attempts[0].log}", indent=2)
-    screen.line(f"rerun: {result.rerun}", indent=2)
+    if result.rerun:
+        screen.line(f"rerun: {result.rerun}", indent=2)
 
 
 def _show_plan(cells: list[PlannedCell], screen: Screen) -> None:
@@ -154,26 +192,40 @@ def _show_plan(cells: list[PlannedCell], screen: Screen) -> None:
     screen.line(f"\n{len(cells)} cell(s), {total} to download. What builds share is counted once.")
 
 
-def _show_gate(gate: Gate, screen: Screen) -> None:
+def _show_gate(gate: Gate, results: list[Result], screen: Screen) -> None:
     if gate.baseline and gate.candidate:
         screen.line(f"\n{gate.baseline.label}  ->  {gate.candidate.label}", "bold")
+    candidates = by_case(results, "candidate")
     for category, title in wording.GATE_SECTIONS.items():
-        findings = [finding for finding in gate.findings if finding.category == category]
+        findings = wording.section_of(gate, category)
         if findings:
             style = f"bold {_SECTION_STYLES.get(category, '')}"
             screen.line(f"\n{title.upper()} ({len(findings)})", style)
+        findings, left_out = wording.first_tests(findings, 5)
         for finding in findings:
             screen.line(f"{finding.case}: {finding.explanation}", indent=2)
             if category in ("new", "waived", "inconclusive"):
-                _show_finding(finding, screen)
+                _show_finding(finding, candidates.get((finding.suite, finding.case)), screen)
+            elif finding.ways:
+                screen.line("\n".join(finding.ways), indent=4)
+        _show_left_out(left_out, screen)
     if clean := sum(finding.category == "clean" for finding in gate.findings):
         screen.line(f"\nClean on the candidate: {clean} more.")
+    _show_missing("Your code uses names that the candidate lacks", gate.missing_api, screen)
     screen.line()
 
 
-def _show_finding(finding: GateFinding, screen: Screen) -> None:
+def _show_finding(finding: GateFinding, candidate: Result | None, screen: Screen) -> None:
+    facts = wording.finding_facts(finding)
+    is_own = candidate is not None and candidate.area is None and finding.category != "waived"
+    failures = candidate.distinct_failures if candidate and is_own else []
+    for failure in [one for one in failures if one.title == finding.happens][:1]:
+        facts["Stack"] = "\n".join(wording.failure_lines(failure, most_frames=5, most_stacks=1))
+    if is_own or finding.category == "inconclusive":
+        facts["Output"] = "\n".join(line[:200] for line in finding.last_lines.splitlines())
+        facts["Log"] = finding.log or ""
     more = {"Upstream": " ".join(finding.reports), "Rerun": finding.rerun, "Bisect": finding.bisect}
-    _show_facts(wording.finding_facts(finding) | more, screen, indent=4)
+    _show_facts(facts | more, screen, indent=4)
     if finding.category != "waived" and finding.waiver:
         screen.line("To accept it, add to pyproject.toml:", indent=4)
         screen.line(finding.waiver, indent=6)
@@ -181,25 +233,50 @@ def _show_finding(finding: GateFinding, screen: Screen) -> None:
 
 def _show_check(check: Check, screen: Screen) -> None:
     for finding in check.findings:
-        if finding.state == "affected":
+        if finding.state == "affected" and finding.relevant != []:
             waived = f" (waived: {finding.waiver})" if finding.waiver else ""
             screen.line(
                 f"{finding.repro}: {finding.title}{waived}", "yellow" if waived else "bold red"
             )
+            if finding.relevant:
+                screen.line(f"your code: {wording.places(finding.relevant)}", indent=2)
             screen.line(f"{finding.basis}: {finding.explanation}", indent=2)
             screen.line(f"workaround: {finding.workaround or 'none is known'}", indent=2)
             for report in finding.reports[:1]:
                 screen.line(report, "dim", indent=2)
+    _show_missing("Your code uses names that this torch lacks", check.missing_api, screen)
+    _show_missing("It also lacks these, which your code tests for", check.guarded_api, screen, "")
+    if unmet := [f.repro for f in check.findings if f.state == "affected" and f.relevant == []]:
+        screen.line(f"\nNot seen in your code, which is no proof: {', '.join(unmet)}", "dim")
     reasons = defaultdict(list)
     for finding in check.findings:
         if finding.state == "unknown":
-            reasons[finding.explanation].append(finding.repro)
+            where = f" ({wording.places(finding.relevant)})" if finding.relevant else ""
+            reasons[finding.explanation].append(finding.repro + where)
     for reason, repros in reasons.items():
         screen.line(f"\nUnknown, {reason}: {', '.join(repros)}", "magenta")
     bases = [finding.basis for finding in check.findings if finding.state == "unaffected"]
     screen.line(
         f"\nUnaffected: {bases.count('measured')} measured, {bases.count('inferred')} inferred."
     )
+
+
+def _show_missing(
+    heading: str, missing: Places | None, screen: Screen, style: str = "bold red"
+) -> None:
+    if missing:
+        screen.line(f"\n{heading}:", style)
+        screen.line("\n".join(wording.missing_lines(missing)), indent=2)
+
+
+def _show_rank(rank: Rank, screen: Screen) -> None:
+    heads = ("", "torch", "python", "lacks", "can meet", "affected", "unknown", "why")
+    rows: list[list[Cell]] = [[(word, "bold") for word in heads]]
+    for place, one in enumerate(rank.releases, 1):
+        counts = map(len, (one.missing_api, one.relevant, one.affected, one.unknown))
+        rows.append([str(place), one.torch, one.python, *map(str, counts), one.reason])
+    screen.table(rows)
+    screen.line(f"\n{wording.RANK_ORDER}", "dim")
 
 
 def _show_bisect(bisect: Bisect, screen: Screen) -> None:
@@ -221,4 +298,5 @@ def _show_facts(facts: dict[str, str], screen: Screen, indent: int = 0) -> None:
     width = max(map(len, facts), default=0) + 2
     for label, text in facts.items():
         if text:
-            screen.line(f"{label + ':':{width}}{text}", indent=indent)
+            aligned = text.replace("\n", "\n" + " " * width)
+            screen.line(f"{label + ':':{width}}{aligned}", indent=indent)

@@ -2,13 +2,20 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from typing import TypeVar
 
-from torchrepro.core.model import Attempt, Bisect, GateFinding, Result, Results, Stack
+from torchrepro.core.model import Attempt, Bisect, Gate, GateFinding, Places, Result, Results, Stack
 from torchrepro.core.signatures import is_interpreter
+from torchrepro.core.sorting import RAN_BEFORE
 from torchrepro.core.text import percent
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
-COMMANDS_WITH_A_VERDICT = ("run", "gate", "check", "bisect", "explore")
+COMMANDS_WITH_A_VERDICT = ("run", "gate", "check", "rank", "bisect", "explore")
+RANK_ORDER = (
+    "Fewest missing names first, then fewest failures that your code can meet, then fewest in all,"
+    " then the newest. An unknown failure counts as one."
+)
 GATE_SECTIONS = {
     "new": "New",
     "inconclusive": "Inconclusive",
@@ -19,6 +26,9 @@ GATE_SECTIONS = {
     "persisting": "Persisting",
 }
 
+Listed = TypeVar("Listed", Result, GateFinding)
+
+_MOST_PLACES = 4
 _URL = re.compile(r"(?a)https://[\w./#?=%+~-]{1,300}")
 _OUTCOME_WORDS = {"exception": "raises", "exit": "exits"}
 _COUNT_WORDS = {
@@ -51,6 +61,8 @@ def explanation(result: Result) -> str:
         return f"expected to fail here, but did not ({result.summary})"
     if result.verdict == "unexpected" and result.failures > result.matches:
         return f"failed, but not in the way that its header describes ({result.summary})"
+    if result.verdict == "unexpected" and result.after:
+        return f"failed after {', '.join(result.after)}, and not alone ({result.summary})"
     if result.verdict == "unexpected":
         return f"failed where it should be clean ({result.summary})"
     return result.summary
@@ -83,6 +95,15 @@ def _verdict(results: Results) -> str:
         if gate.new:
             return f"{prefix}Gate blocked: {len(gate.new)} new failure(s)."
         return "Gate passed: no new failure." if status == 0 else f"{prefix}Gate could not tell."
+    if rank := results.rank:
+        best = rank.releases[0]
+        return f"First of {len(rank.releases)}: {best.torch}, by the failures on record."
+    if (check := results.check) and check.relevant is not None:
+        return (
+            f"{check.build.label}: your code can meet {len(check.relevant)} of its"
+            f" {len(check.affected)} known failures, and uses {len(check.missing_api or ())}"
+            f" name(s) that it lacks. {len(check.unknown)} unknown."
+        )
     if check := results.check:
         return (
             f"{check.build.label}: {len(check.affected)} known failure(s) affect it,"
@@ -108,6 +129,10 @@ def finding_facts(finding: GateFinding) -> dict[str, str]:
     tried = {True: "seen to work", False: "did NOT work", None: "not tried"}
     facts = {
         "Happens": finding.happens,
+        "After": ", ".join(finding.after),
+        "Ways": "\n".join(finding.ways),
+        "Your code": finding.relevant is not None
+        and (places(finding.relevant) or "not seen to use what this needs, which is no proof"),
         "Confidence": finding.confidence and percent(finding.confidence),
         "Workaround": finding.workaround
         and f"{finding.workaround} ({tried[finding.workaround_works]} on the candidate)",
@@ -115,6 +140,28 @@ def finding_facts(finding: GateFinding) -> dict[str, str]:
         "Waived": finding.category == "waived" and finding.waiver,
     }
     return {label: text for label, text in facts.items() if text}
+
+
+def places(found: list[str]) -> str:
+    more = len(found) - _MOST_PLACES
+    return ", ".join(found[:_MOST_PLACES]) + f" and {more} more" * (more > 0)
+
+
+def missing_lines(missing: Places | None) -> list[str]:
+    return [f"{name}: {places(found)}" for name, found in (missing or {}).items()]
+
+
+def first_tests(items: Sequence[Listed], most: int = 10) -> tuple[list[Listed], int]:
+    """Keep all but the tests past the first few, and count those that are left out."""
+    tests = [item for item in items if item.suite]
+    dropped = set(map(id, tests[most:]))
+    return [item for item in items if id(item) not in dropped], len(dropped)
+
+
+def section_of(gate: Gate, category: str) -> list[GateFinding]:
+    """A test that ran on the baseline comes before those that ran on neither side."""
+    findings = [finding for finding in gate.findings if finding.category == category]
+    return sorted(findings, key=lambda finding: not finding.explanation.startswith(RAN_BEFORE))
 
 
 def bisect_facts(bisect: Bisect) -> dict[str, str]:

@@ -1,10 +1,11 @@
 """`bisect`: finds the adjacent builds at which a failure came or went."""
 
 import dataclasses
+import shlex
 from collections.abc import Iterator
 
 from torchrepro.catalogue.project import own_targets
-from torchrepro.catalogue.targets import Target, find_targets, one_target
+from torchrepro.catalogue.targets import Target, find_targets, hints_for, one_target, suite_target
 from torchrepro.commands.bisect.driver import Bisection
 from torchrepro.commands.requests import BisectRequest
 from torchrepro.commands.session import engine_for, resolver_for
@@ -23,9 +24,13 @@ from torchrepro.report.stored import read_results
 def bisect(request: BisectRequest, progress: Progress) -> Results:
     if not request.bad:
         raise InputError("give --bad: a version or a date at which the target fails")
-    targets = find_targets(request.targets, request.command, own_targets)
+    targets = find_targets(request.targets, request.command, own_targets, request.pytest)
     if len(targets) != 1:
-        raise InputError("bisect takes exactly one target: a repro, a script or a --command")
+        raise InputError(
+            "bisect takes exactly one target: a repro, a script, --command or --pytest"
+        )
+    for hint in hints_for(targets):
+        progress.say(hint)
     with engine_for(request, progress) as engine:
         return _search(request, engine, targets[0])
 
@@ -33,7 +38,7 @@ def bisect(request: BisectRequest, progress: Progress) -> Results:
 def bisect_unexpected(request: BisectRequest, progress: Progress) -> Iterator[Results]:
     """Search once for each unexpected case in a results file, from its build backwards."""
     assert request.unexpected
-    if request.targets or request.command or request.bad:
+    if request.targets or request.command or request.pytest or request.bad:
         raise InputError("--unexpected takes its targets and --bad from the file")
     results = read_results(request.unexpected).results
     cases = {result.name: result for result in results if result.verdict == "unexpected"}
@@ -73,7 +78,10 @@ def _search_from(result: Result, request: BisectRequest, engine: Engine) -> Resu
         workaround=result.workaround,
     )
     try:
-        target = one_target(result.script or result.repro, own_targets)
+        if result.suite:
+            target = suite_target(shlex.join([*result.after, result.repro]))
+        else:
+            target = one_target(result.script or result.repro, own_targets)
         if result.status == "other-failure":  # the header does not describe it, so learn it anew
             target = _accepting_any(target)
         return _search(request, engine, target)

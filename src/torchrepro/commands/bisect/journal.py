@@ -75,7 +75,8 @@ class Journal:
 def _key(case: Case, options: Options, history: History) -> str:
     """Name the journal by everything that could change what an attempt does."""
     target = case.target
-    named = [target.path] if target.path else map(Path, shlex.split(target.command or ""))
+    words = shlex.split(target.command or target.suite or "")
+    named = [target.path] if target.path else (Path(word.partition("::")[0]) for word in words)
     scripts = [path.read_bytes() for path in named if path.suffix == ".py" and path.is_file()]
     wheels = [spec and (spec.wheel, spec.source.name) for spec in history.specs]
     what = (target.words, scripts, case.backend, case.arguments, case.workaround, Path.cwd())

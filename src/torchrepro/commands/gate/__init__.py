@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from torchrepro.catalogue.code import read_code
 from torchrepro.catalogue.project import Project, find_project, with_default_parts
 from torchrepro.catalogue.revision import Revision
 from torchrepro.catalogue.targets import (
@@ -10,13 +11,16 @@ from torchrepro.catalogue.targets import (
     catalogue_ids,
     distinct,
     find_targets,
+    hints_for,
     in_areas,
 )
+from torchrepro.commands.gate.failed import read_failed
 from torchrepro.commands.gate.findings import is_named
 from torchrepro.commands.gate.pairs import Pair
 from torchrepro.commands.gate.rounds import run_gate
+from torchrepro.commands.relevance import explain_gate
 from torchrepro.commands.requests import GateRequest
-from torchrepro.commands.session import engine_for, resolver_for
+from torchrepro.commands.session import engine_for, resolver_for, with_passes
 from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.model import Gate, Results
 from torchrepro.core.progress import Progress
@@ -34,10 +38,12 @@ _MIN_RATE = 0.1
 
 def gate(request: GateRequest, progress: Progress) -> Results:
     project = find_project()
-    names_targets = bool(request.targets or request.command)
+    names_targets = bool(request.targets or request.command or request.pytest)
     targets = _named_targets(request, project) if names_targets else _all_targets(request, project)
-    for warning in project.waiver_warnings(targets):
+    for warning in (*project.waiver_warnings(targets), *hints_for(targets)):
         progress.say(warning)
+    failed = read_failed(request.only_failed) if request.only_failed else None
+    usage = read_code(request.code, project)
     old, new = _sides(request)
     with engine_for(request, progress, _MIN_RATE) as engine:
         resolver = resolver_for(request, engine.provider, request.from_, request.to)
@@ -47,8 +53,11 @@ def gate(request: GateRequest, progress: Progress) -> Results:
             return Results(command="gate", id=engine.id, gate=Gate(passed=True, unchanged=True))
         before, after = (_cases(request, targets, spec) for spec in specs)
         required = [*request.require, *([] if names_targets else project.settings.require)]
-        _check_required(required, after)
+        has_suites = any(target.suite is not None for target in targets)
+        if not has_suites:  # whose tests only a run can name
+            _check_required(required, after)
         pairs = [Pair({"baseline": b, "candidate": c}) for b, c in zip(before, after, strict=True)]
+        pairs = failed.among(pairs) if failed else pairs
         index, count = request.shard or (1, 1)
         engine.expect(targets, len(pairs))
         results = run_gate(
@@ -57,14 +66,20 @@ def gate(request: GateRequest, progress: Progress) -> Results:
             case_count=len(pairs),
             waivers=project.settings.waivers,
             required=required,
+            only_tests=failed.tests if failed else None,
         )
+    if usage:
+        explain_gate(results, usage, targets)
+    if failed:
+        results.notes.append(f"Only what failed in {request.only_failed} was tried.")
     if request.shard:
         results.shard = describe_shard([*before, *after], index, count)
     return results
 
 
 def _named_targets(request: GateRequest, project: Project) -> list[Target]:
-    return in_areas(find_targets(request.targets, request.command, project.targets), request.area)
+    named = find_targets(request.targets, request.command, project.targets, request.pytest)
+    return in_areas(named, request.area)
 
 
 def _all_targets(request: GateRequest, project: Project) -> list[Target]:
@@ -77,6 +92,7 @@ def _all_targets(request: GateRequest, project: Project) -> list[Target]:
 def _cases(request: GateRequest, targets: list[Target], spec: BuildSpec) -> list[Case]:
     cell = cell_of(spec, request.backend)
     cases = make_cases(targets, [cell], arguments=request.arguments, workaround=request.workaround)
+    cases = with_passes(cases, request)
     if not cases:
         raise InputError("nothing to run: no target is left by this --backend and these areas")
     return cases

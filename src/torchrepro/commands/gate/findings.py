@@ -1,35 +1,42 @@
-"""What a gate says of each case: its category, its waiver, and what to do about it."""
+"""What a gate says of each case: its category, and what to do about it."""
 
-import datetime
 import fnmatch
 from collections.abc import Sequence
 
 from torchrepro.commands.gate.pairs import SIDES, Pair
 from torchrepro.core.model import GateFinding
-from torchrepro.core.settings import Waiver, waiver_for, waiver_to_paste
-from torchrepro.core.sorting import Sorted
+from torchrepro.core.sorting import Sorted, ways_of
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
 
+_LAST_LINES = 5
 
-def finding_for(pair: Pair, waivers: Sequence[Waiver], flags: list[str]) -> GateFinding:
+
+def finding_for(pair: Pair, flags: list[str]) -> GateFinding:
     """Describe a pair. `flags` are the options that its printed commands must repeat."""
-    case, today = pair.case, datetime.date.today()
+    case, candidate = pair.case, pair.results.get("candidate")
     counts = "".join(f"; {side}: {result.summary}" for side, result in pair.results.items())
     outcome = pair.sorted or Sorted("inconclusive", f"stopped before it was decided{counts}")
+    failure, header = outcome.failure, case.target.header
     finding = GateFinding(
         case=case.name,
         category=outcome.category,
         explanation=outcome.explanation,
         confidence=outcome.confidence,
-        happens=outcome.failure.title if outcome.failure else "",
+        happens=failure.title if failure else "",
+        suite=candidate and candidate.suite,
     )
-    candidate, header = pair.results.get("candidate"), case.target.header
     if candidate is None or outcome.category in ("clean", "skipped"):
         return finding
     torch = candidate.build.torch
     finding.rerun, finding.reports = candidate.rerun, candidate.reports
-    if header and outcome.failure and outcome.failure.matched:
+    finding.after = candidate.after
+    if "baseline" in pair.results:
+        finding.ways = ways_of(pair.results["baseline"], candidate)
+    if failure:
+        finding.log = failure.log
+        finding.last_lines = "\n".join(failure.output.strip().splitlines()[-_LAST_LINES:])
+    if header and failure and failure.matched:
         finding.workaround, finding.workaround_works = header.workaround, pair.workaround_works
         finding.nearest_clean = case.target.evidence.nearest_clean(
             header, torch or "", candidate.build.python
@@ -37,13 +44,7 @@ def finding_for(pair: Pair, waivers: Sequence[Waiver], flags: list[str]) -> Gate
     if outcome.category == "new":
         finding.bisect = _bisect_command(pair, flags)
     if outcome.category == "new" or outcome.waivable:
-        finding.waiver = waiver_to_paste(case.target.id, case.backend, torch, today)
-        named = (waiver_for(waivers, id, case.backend, torch, today) for id in case.target.ids)
-        waiver = min(filter(None, named), key=lambda one: one.has_expired(today), default=None)
-        if waiver and waiver.has_expired(today):
-            finding.explanation += f"; its waiver expired on {waiver.expires}"
-        elif waiver:
-            finding.category, finding.waiver = "waived", waiver.reason
+        finding.unwaived, finding.ids = outcome.category, case.target.ids
     return finding
 
 

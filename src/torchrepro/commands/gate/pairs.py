@@ -1,12 +1,13 @@
 """One case on both sides of a gate."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from torchrepro.core.model import Result
 from torchrepro.core.sorting import Sorted
 from torchrepro.engine.cases import Case
 
-SIDES = ("baseline", "candidate")
+SIDES: tuple[Literal["baseline", "candidate"], ...] = ("baseline", "candidate")
 
 
 @dataclass

@@ -1,21 +1,27 @@
 """Runs every case on both builds, round by round, until each is sorted."""
 
 import dataclasses
-from collections.abc import Sequence
+import datetime
+import functools
+import time
+from collections.abc import Mapping, Sequence
 
-from torchrepro.commands.gate.findings import finding_for, unmet
+from torchrepro.commands.gate.findings import finding_for, is_named, unmet
 from torchrepro.commands.gate.pairs import SIDES, Pair
+from torchrepro.commands.gate.suites import SuiteGate
 from torchrepro.core.answers import Answer
+from torchrepro.core.gating import decide
 from torchrepro.core.model import Gate, Result, Results
 from torchrepro.core.rates import More, Policy
-from torchrepro.core.settings import Waiver
+from torchrepro.core.settings import Waiver, waiver_for
 from torchrepro.core.sorting import Sorted, sort_case
+from torchrepro.core.verdict import OUT_OF_TIME, judge, note_on_few_attempts
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
 
-_LISTED = ("new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable")
-
 _Round = dict[Question, tuple[Pair, str]]  # what to ask, with the pair and side that it is for
+_SHORTEST_TURN = 1  # seconds
+_MOST_ANNOUNCED = 10
 
 
 def run_gate(
@@ -25,70 +31,127 @@ def run_gate(
     case_count: int,
     waivers: Sequence[Waiver] = (),
     required: Sequence[str] = (),
+    only_tests: Mapping[str, list[str]] | None = None,
 ) -> Results:
-    """Sort the pairs. They may be one shard of a gate that has `case_count` cases in all."""
+    """Sort the pairs. They may be one shard of a gate that has `case_count` cases in all.
+
+    `only_tests` narrows the suites that it names.
+    """
     results = Results(command="gate", id=engine.id)
+    is_whole = len(pairs) == case_count
+    suites = [
+        SuiteGate(engine, pair, (only_tests or {}).get(pair.case.name))
+        for pair in pairs
+        if pair.case.target.suite is not None
+    ]
+    pairs = [pair for pair in pairs if pair.case.target.suite is None]
+    rounds = _Rounds(engine, case_count, waivers)
     try:
         # The user's own come first, so that a script that cannot start is known at once.
-        for in_catalogue in (False, True):
-            part = [pair for pair in pairs if pair.case.target.in_catalogue == in_catalogue]
-            _sort_all(engine, part, case_count)
+        rounds.sort_all([pair for pair in pairs if not pair.case.target.in_catalogue])
+        for suite in suites:
+            suite.run(case_count, rounds.announce)
+        rounds.sort_all([pair for pair in pairs if pair.case.target.in_catalogue])
         _try_workarounds(engine, pairs)
     except KeyboardInterrupt:
         results.complete = False
+    pairs = [*(pair for suite in suites for pair in suite.pairs()), *pairs]
     results.results = [result for pair in pairs for result in pair.results.values()]
-    findings = [finding_for(pair, waivers, engine.options.flags) for pair in pairs]
-    results.errors = unmet(pairs, required)
-    if len(pairs) == case_count and all(finding.category == "skipped" for finding in findings):
+    findings = [finding_for(pair, engine.options.flags) for pair in pairs]
+    results.errors = [*unmet(pairs, required), *(p for suite in suites for p in suite.problems())]
+    if is_whole and suites and results.complete and only_tests is None:
+        absent = (name for name in required if not any(is_named(p.case, name) for p in pairs))
+        results.errors += [f"{name} is required, but nothing has that name" for name in absent]
+    if is_whole and not suites and all(finding.category == "skipped" for finding in findings):
         results.errors.append("nothing could be tried, so the gate says nothing")
-    lists = {name: [f.case for f in findings if f.category == name] for name in _LISTED}
+    clean = [p.results["candidate"] for p in pairs if p.sorted and p.sorted.category == "clean"]
+    results.notes = note_on_few_attempts(clean, engine.options.confidence)
     # A case that ran knows its build better than one that was skipped.
     ran_last = sorted(results.results, key=lambda result: bool(result.attempts))
     builds = {result.side: result.build for result in ran_last}
-    is_open = lists["new"] or lists["inconclusive"] or results.errors or not results.complete
     results.gate = Gate(
-        passed=not is_open,
+        passed=False,
         findings=findings,
         baseline=builds.get("baseline"),
         candidate=builds.get("candidate"),
-        **lists,
     )
+    decide(results, waivers, datetime.date.today())
     return results
 
 
-def _sort_all(engine: Engine, pairs: Sequence[Pair], case_count: int) -> None:
-    """Go build by build in each round, so that the two need not fit in the cache together."""
-    asking = {Question(pair.cases[side]): (pair, side) for side in SIDES for pair in pairs}
-    while asking:
-        asking = _run_round(engine, asking, case_count)
+class _Rounds:
+    def __init__(self, engine: Engine, case_count: int, waivers: Sequence[Waiver]) -> None:
+        self._engine = engine
+        self._progress = engine.provider.progress
+        self._case_count = case_count
+        self._waivers = waivers
+        self._announced = 0
+        self._waiting: _Round = {}
+        self._following: _Round = {}
 
+    def sort_all(self, pairs: Sequence[Pair]) -> None:
+        """Go build by build in each round, so that the two need not fit in the cache together."""
+        self._following = {Question(p.cases[side]): (p, side) for side in SIDES for p in pairs}
+        while self._following:
+            self._waiting, self._following = self._following, {}
+            if self._engine.options.budget is None:
+                Oracle(self._engine).ask_all(list(self._waiting), self._note)
+                continue
+            # Each side gets a third of what is left, and what that cuts short goes on next round.
+            seconds = max(_SHORTEST_TURN, self._engine.seconds_left / 3)
+            ends = time.monotonic() + self._engine.seconds_left
+            for side in SIDES:
+                asked = [q for q, (_, its_side) in self._waiting.items() if its_side == side]
+                asked.sort(key=lambda question: bool(question.case.made))
+                with self._engine.only_for(seconds):
+                    Oracle(self._engine).ask_all(asked, functools.partial(self._note, ends=ends))
 
-def _run_round(engine: Engine, asking: _Round, case_count: int) -> _Round:
-    """Ask these questions, and return those of the next round.
+    def _note(self, question: Question, answer: Answer, ends: float = 0) -> None:
+        """Sort a pair as soon as both its sides are in, so that an interruption keeps it."""
+        pair, side = self._waiting.pop(question)
+        result = pair.results[side] = answer.result.model_copy(update={"side": side})
+        is_paused = result.stopped == OUT_OF_TIME and time.monotonic() < ends
+        is_news = not (question.earlier and question.earlier.failures) and not is_paused
+        if is_news and not pair.case.target.in_catalogue and (trouble := _trouble(result)):
+            self._progress.say(f"{pair.case.name} on the {side}: {trouble}")
+        if is_paused:
+            earlier = len(question.earlier.attempts) if question.earlier else 0
+            made = question.case.made + len(result.attempts) - earlier
+            rest = Question(dataclasses.replace(question.case, made=made), result)
+            self._following[rest] = (pair, side)
+        if all(other is not pair for other, _ in self._waiting.values()):
+            self._settle(pair)
+        self._progress.status(f"{len(self._waiting)} to go: {pair.case.name} on the {side} is done")
 
-    A pair is sorted as soon as both its sides are in, so that an interruption keeps it.
-    """
-    progress = engine.provider.progress
-    waiting: _Round = dict(asking)
-    following: _Round = {}
+    def _settle(self, pair: Pair) -> None:
+        paused = {side: q for q, (other, side) in self._following.items() if other is pair}
+        baseline = pair.results["baseline"]
+        # Against a candidate that fails, the baseline need only keep up with it.
+        if set(paused) == {"baseline"} and baseline.attempts and pair.results["candidate"].failures:
+            del self._following[paused.pop("baseline")]
+            baseline.stopped = None
+            pair.results["baseline"] = judge(baseline, self._engine.options.confidence)
+        if paused:
+            return
+        outcome = _sort(self._engine, pair, self._case_count)
+        if isinstance(outcome, More):
+            self._following.update(_top_up(pair, outcome))
+            return
+        pair.sorted = outcome
+        if outcome.category == "new":
+            self.announce(pair)
 
-    def note(question: Question, answer: Answer) -> None:
-        pair, side = waiting.pop(question)
-        pair.results[side] = answer.result.model_copy(update={"side": side})
-        is_news = question.earlier is None and not pair.case.target.in_catalogue
-        if is_news and (trouble := _trouble(answer.result)):
-            progress.say(f"{pair.case.name} on the {side}: {trouble}")
-        if all(other is not pair for other, _ in waiting.values()):
-            outcome = _sort(engine, pair, case_count)
-            if isinstance(outcome, Sorted):
-                pair.sorted = outcome
-            else:
-                following.update(_top_up(pair, outcome))
-        done = len(asking) - len(waiting)
-        progress.status(f"{done} of {len(asking)} done: {pair.case.name} on the {side}")
-
-    Oracle(engine).ask_all(list(asking), note)
-    return following
+    def announce(self, pair: Pair) -> None:
+        assert pair.sorted and pair.sorted.failure
+        case, torch = pair.case, pair.results["candidate"].build.torch
+        today = datetime.date.today()
+        named = (
+            waiver_for(self._waivers, id, case.backend, torch, today) for id in case.target.ids
+        )
+        if all(waiver is None or waiver.has_expired(today) for waiver in named):
+            self._announced += 1
+            if self._announced <= _MOST_ANNOUNCED:
+                self._progress.say(f"New: {case.name}: {pair.sorted.failure.title}")
 
 
 def _top_up(pair: Pair, more: More) -> _Round:

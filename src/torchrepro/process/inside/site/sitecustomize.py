@@ -61,7 +61,7 @@ def begin() -> None:
         return
     try:
         with open("/proc/self/cmdline", "rb") as command:
-            _emit("start", command.read(4000), os.environ.get("RANK"))
+            _emit("start", command.read(4000), os.environ.get("RANK"), os.getppid())
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         dump = os.open(f"{_State.folder}/dump.{os.getpid()}", flags, 0o600)
         faulthandler.enable(dump, all_threads=True)

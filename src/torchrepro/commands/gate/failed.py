@@ -1,0 +1,38 @@
+"""The cases that kept a saved gate from passing, for `gate --only-failed`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchrepro.commands.gate.pairs import Pair
+from torchrepro.core.errors import InputError
+from torchrepro.report.stored import read_results
+
+
+@dataclass(frozen=True)
+class Failed:
+    names: set[str]  # of cases and of suites
+    tests: dict[str, list[str]]  # by suite, unless all of it must run again
+
+    def among(self, pairs: list[Pair]) -> list[Pair]:
+        if missing := self.names - {pair.case.name for pair in pairs}:
+            raise InputError(
+                f"{min(missing)} failed in that gate and is no target of this one;"
+                " give the same targets again"
+            )
+        return [pair for pair in pairs if pair.case.name in self.names]
+
+
+def read_failed(path: Path) -> Failed:
+    gate = read_results(path).gate
+    if gate is None:
+        raise InputError(f"{path} is not from a gate; `gate --json FILE` writes one")
+    findings = [f for f in gate.findings if f.category in ("new", "inconclusive")]
+    if not findings:
+        raise InputError(f"no case failed in {path}, so there is nothing to run again")
+    whole = {f.suite for f in findings if f.suite == f.case or "::" not in f.case}
+    tests: dict[str, list[str]] = {}
+    for finding in findings:
+        if finding.suite and finding.suite not in whole:
+            tests.setdefault(finding.suite, []).extend([*finding.after, finding.case])
+    names = {finding.suite or finding.case for finding in findings}
+    return Failed(names, {suite: list(dict.fromkeys(ids)) for suite, ids in tests.items()})

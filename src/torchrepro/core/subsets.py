@@ -1,0 +1,28 @@
+"""Finds a small part of a list that is still enough for something."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def smallest_enough(items: Sequence[T], is_enough: Callable[[list[T]], bool]) -> list[T]:
+    """Return a part, in order, of which no item can be left out.
+
+    All of `items` must be enough, and none of them must not be. Each item that is needed costs one
+    binary search for the shortest beginning that is enough together with those found so far.
+    """
+    needed: list[T] = []
+    before = list(items)
+    while before:
+        low, high = 0, len(before)
+        while high - low > 1:
+            middle = (low + high) // 2
+            if is_enough([*before[:middle], *needed]):
+                high = middle
+            else:
+                low = middle
+        needed, before = [before[high - 1], *needed], before[: high - 1]
+        if before and is_enough(needed):
+            break
+    return needed

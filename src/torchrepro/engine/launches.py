@@ -1,0 +1,68 @@
+"""How an attempt of a case is started: its command, its variables and its time."""
+
+import os
+import re
+import shlex
+
+from torchrepro.engine.cases import Case
+from torchrepro.engine.options import Options
+from torchrepro.envs.cache import Cache
+from torchrepro.envs.environment import Environment
+from torchrepro.process.launch import Launch
+
+DEFAULT_TIMEOUT = 60  # seconds, for a target without a header
+SLOW_CAP = 900  # seconds, for a user's target that keeps making progress
+_QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\s*\w+=")
+
+
+def launch_of(
+    case: Case, environment: Environment, options: Options, cache: Cache, *, warm: bool = False
+) -> Launch:
+    target, header = case.target, case.target.header
+    return Launch(
+        _argv(case, environment),
+        _variables(case, environment, cache),
+        options.timeout or (header.timeout if header else DEFAULT_TIMEOUT),
+        options.memory_limit,
+        cwd=None if header else str(target.folder or os.getcwd()),
+        trace=options.trace,
+        warm=warm,
+        finalize=header.finalizes if header else True,
+        is_python=target.command is None,
+        cap=None if options.timeout or _defines_a_hang(case) else SLOW_CAP,
+    )
+
+
+def _defines_a_hang(case: Case) -> bool:
+    header = case.target.header
+    if header is None:
+        return False
+    expects_one = any(signature.outcome == "hang" for signature in header.signatures)
+    return case.target.in_catalogue or expects_one or "timeout" in header.model_fields_set
+
+
+def _variables(case: Case, environment: Environment, cache: Cache) -> dict[str, str]:
+    header = case.target.header
+    variables = environment.variables(for_repro=header is not None)
+    if header and header.prepare:
+        build = environment.build
+        shared = cache.root / "compiled" / f"{build.torch}-{build.python}"
+        variables["TORCH_EXTENSIONS_DIR"] = str((environment.folder or shared) / "extensions")
+    return variables | (header.env if header else {})
+
+
+def _argv(case: Case, environment: Environment) -> list[str]:
+    target, header = case.target, case.target.header
+    if target.suite is not None:
+        pytest = [str(environment.python), "-m", "pytest", "-p", "_torchrepro_suite"]
+        return [*pytest, *shlex.split(target.suite), *case.arguments]
+    if target.command is not None:
+        # Without a shell in between, the program is the main process and its exit is its own.
+        if _SHELL_SYNTAX.search(_QUOTED.sub("", target.command)):
+            return ["/bin/sh", "-c", " ".join([target.command, *map(shlex.quote, case.arguments)])]
+        return [*shlex.split(target.command), *case.arguments]
+    argv = [str(environment.python), str(target.path)]
+    if header and case.backend and header.backends != [case.backend]:
+        argv += ["--backend", case.backend]
+    return [*argv, *(["--workaround"] if case.workaround else []), *case.arguments]

@@ -1,0 +1,184 @@
+"""A pytest suite on one build, with a result for each of its tests."""
+
+import dataclasses
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from torchrepro.catalogue.targets import suite_target
+from torchrepro.core import verdict
+from torchrepro.core.model import Attempt, Result
+from torchrepro.core.suite import Pass
+from torchrepro.engine.cases import Case
+from torchrepro.engine.culprits import Culprits, Recipe
+from torchrepro.engine.runner import Engine
+
+_NOT_AGAIN = "it did not fail again, alone or after the tests before it, or was not tried again"
+
+
+class Suite:
+    """A case here is a test, a path that pytest collects, or under `name` the suite itself."""
+
+    def __init__(self, engine: Engine, case: Case) -> None:
+        self.case = case
+        self.name = case.name
+        self.recipes: dict[str, Recipe] = {}
+        self._engine = engine
+        self._passes: list[Pass] = []  # those of the whole suite
+        self._whole = case.result("error", "it never ran")  # its build, and what stopped it
+        self._scope: list[str] | None = None  # enough for the suite's own failure
+        self._results: dict[str, Result] = {}
+        self._logged: dict[str, set[object]] = defaultdict(set)
+        self._culprits = Culprits(self._run, engine.provider.progress.status)
+
+    def run(self, only: list[str] | None = None, *, share: float = 1) -> None:
+        """Make as many passes as the case has attempts. `share` is its part of the budget."""
+        count = self.case.attempts or 1
+        where = f"{self.name} on {self.case.cell.torch or self.case.cell.python}"
+        for number in range(1, count + 1):
+            self._engine.provider.progress.status(f"{where}: pass {number} of {count}")
+            self._passes.append(record := Pass(only, share=share))
+            if self._run(record).problem:
+                break
+        self._trace_strays()
+
+    @property
+    def names(self) -> list[str]:
+        """The paths that were not simply collected, and then the tests."""
+        names: dict[str, None] = {}
+        for record in self._passes:
+            for path in record.paths:
+                if record.failure_of(path) or path in record.skipped or path in record.stopped:
+                    names[path] = None
+            names |= dict.fromkeys(record.tests or ())
+        return list(names)
+
+    def is_path(self, name: str) -> bool:
+        return any(name in record.paths for record in self._passes)
+
+    @property
+    def is_troubled(self) -> bool:
+        """Whether the suite itself is a case: it failed outside any test, or did not end."""
+        return self.result(self.name).status != "clean"
+
+    @property
+    def ran_a_test(self) -> bool:
+        return any(name in one.attempts for one in self._passes for name in one.tests or ())
+
+    def explain(self, names: Sequence[str]) -> None:
+        """Find out what each of these failed tests needs in order to fail."""
+        failed = {
+            name: record
+            for name in names
+            for record in reversed(self._passes)
+            if record.failure_of(name) and name not in self.recipes and not self.is_path(name)
+        }
+        self.recipes |= self._culprits.recipes(failed)
+        for name in failed.keys() - self.recipes.keys():
+            self._start(name).distinct_failures[0].notes.append(_NOT_AGAIN)
+
+    def repeat(self, wanted: Mapping[str, int], other: "Suite") -> None:
+        """Bring each case up to so many attempts, in the way that it failed here or on `other`."""
+        self.recipes = other.recipes | self.recipes
+        self._scope = other._scope if self._scope is None else self._scope
+        groups: dict[tuple[Recipe, str | None], list[str]] = defaultdict(list)
+        for name in wanted:
+            recipe = self.recipes.get(name, Recipe(at_exit=name == self.name))
+            groups[recipe, name if recipe.at_exit else None].append(name)
+        for (recipe, _), group in groups.items():
+            while names := [name for name in group if self._wants(name, wanted[name])]:
+                made = len(self._results[names[0]].attempts)
+                self._engine.provider.progress.status(
+                    f"{names[0]} on {self._whole.build.label}: attempt {made + 1}"
+                )
+                self._repeat_once(names, recipe)
+
+    def _wants(self, name: str, attempts: int) -> bool:
+        result = self._start(name)
+        return len(result.attempts) < attempts and not result.stopped
+
+    def _repeat_once(self, names: list[str], recipe: Recipe) -> None:
+        if names == [self.name]:
+            record = self._run(Pass(self._scope, in_one_process=self._scope is not None))
+            self._admit(self.name, record, record.own_attempt)
+            return
+        record = self._run(Pass(names, recipe.after, in_one_process=True))
+        for name in names:
+            stray = record.stray if recipe.at_exit else None
+            self._admit(name, record, stray or record.attempts.get(name))
+
+    def result(self, name: str) -> Result:
+        result = self._start(name)
+        result.after = list(self.recipes.get(name, Recipe()).after)
+        if name == self.name:
+            result.after = self._scope or []
+        if result.failures or (result.stopped and not result.skip_kind):
+            result.rerun = self.case_of(name).rerun(self._engine.options.flags)
+        return verdict.judge(result, self._engine.options.confidence)
+
+    def case_of(self, name: str) -> Case:
+        """The case that runs just what this one needs, for the commands that are printed."""
+        names = self._scope if name == self.name else [name]
+        facts = self._passes[0].facts if self._passes else None
+        if not names or facts is None or facts.root is None:
+            return self.case
+        words = shlex.split(self.case.target.suite or "")[::-1]
+        for path in facts.paths:
+            if path in words:
+                words.remove(path)
+        after = self.recipes.get(name, Recipe()).after
+        root = os.path.relpath(facts.root)
+        wanted = [name if root == "." else f"{root}/{name}" for name in (*after, *names)]
+        if not all(os.path.exists(one.partition("::")[0]) for one in wanted):
+            return self.case  # as with --pyargs, where a node id is no path
+        words = [*words[::-1], *wanted]
+        target = suite_target(shlex.join([*words, *["-n0"] * facts.has_workers]))
+        return dataclasses.replace(self.case, target=dataclasses.replace(target, id=name))
+
+    def _run(self, record: Pass) -> Pass:
+        try:
+            result = self._engine.run_pass(self.case, record)
+        except KeyboardInterrupt:
+            record.problem = "it was interrupted"
+            raise
+        record.problem = result.stopped or record.problem
+        if not self._whole.build.platform:
+            self._whole = result
+        return record
+
+    def _trace_strays(self) -> None:
+        record = next((one for one in self._passes if one.stray), None)
+        if record is None:
+            return
+        culprits, self._scope = self._culprits.of_stray(record)
+        self.recipes |= dict.fromkeys(culprits, Recipe(at_exit=True))
+        for record in self._passes:
+            if record.stray and culprits:
+                record.attempts |= {name: record.stray.model_copy(deep=True) for name in culprits}
+                record.stray = record.stray if self._scope else None
+
+    def _start(self, name: str) -> Result:
+        """The result so far, which begins with what the passes of the whole suite showed."""
+        if name not in self._results:
+            named = {"repro": self._engine.logbook.redact_name(name), "suite": self.name}
+            blank = {"stopped": None, "skip_kind": None, "rerun": ""}
+            self._results[name] = self._whole.model_copy(update={**named, **blank, "attempts": []})
+            for record in self._passes:
+                is_own = name == self.name
+                self._admit(
+                    name, record, record.own_attempt if is_own else record.attempts.get(name)
+                )
+        return self._results[name]
+
+    def _admit(self, name: str, record: Pass, attempt: Attempt | None) -> None:
+        result, logbook = self._start(name), self._engine.logbook
+        if attempt is None:
+            reason, is_skip = record.why_not_run(name)
+            result.stopped = logbook.redact(reason)
+            result.skip_kind = self._whole.skip_kind or ("other" if is_skip else None)
+        elif attempt.failed:
+            attempt.matched = True
+            result.attempts.append(logbook.file(attempt, name, result.build, self._logged[name]))
+        else:
+            result.attempts.append(attempt)
