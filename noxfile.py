@@ -138,4 +138,5 @@ def lint(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Measure the ratios in docs/performance.md; arguments choose among them."""
     install(session)
+    session.install("pysource-minimize~=0.11")  # what `reduce` is compared with
     session.run("python", "benchmarks/ratios.py", *session.posargs)

@@ -1,6 +1,6 @@
 """Each figure against what a user would do instead, in one run: `ratios.py [NAME...]`.
 
-Use a quiet machine. All of it takes about 25 minutes on two cores.
+Use a quiet machine. All of it takes about 40 minutes on two cores.
 """
 
 import contextlib
@@ -148,6 +148,7 @@ def scale():
 def plain_outcomes(python, folder, variables):
     """Each test's status in plain pytest, and the time that the run took."""
     command = [python, "-m", "pytest", "tests", "-rA", "--tb=no"]
+    variables = variables | {"PATH": f"{Path(python).parent}:{ENV['PATH']}"}  # as if activated
     started = time.perf_counter()
     done = subprocess.run(command, cwd=folder, env=ENV | variables, capture_output=True, text=True)
     seconds = time.perf_counter() - started
@@ -159,7 +160,7 @@ def plain_outcomes(python, folder, variables):
 def suite():
     """einops's own tests, which its wheel carries, gated across two releases."""
     variables = {"EINOPS_TEST_BACKENDS": "numpy,torch"}
-    sides = {"baseline": "2.3.1", "candidate": "2.4.0"}
+    sides = {"baseline": "2.4.0", "candidate": "2.8.0"}
     builds = ("--python", "3.12", "--with", "einops==0.8.2", "--with", "pytest")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         pythons = {}
@@ -186,8 +187,59 @@ def suite():
     )
 
 
+class _Enough(BaseException):
+    pass
+
+
+def reduce():
+    """A crash of the catalogue, buried in a training script, for five minutes at most."""
+    from pysource_minimize import minimize
+
+    script = Path(__file__).with_name("buried_crash.py")
+    build = ("--torch", "2.4.0", "--python", "3.12")
+    python, smallest = plain_python(), [(len(script.read_text().splitlines()), 0)]
+    with tempfile.TemporaryDirectory() as folder:
+        candidate, out = Path(folder, "candidate.py"), Path(folder, "out.py")
+
+        def crashes(source):
+            if time.perf_counter() - started > 300:
+                raise _Enough
+            candidate.write_text(source)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                run = subprocess.run([python, candidate], cwd=folder, env=ENV, timeout=20, **QUIET)
+                if run.returncode == -signal.SIGSEGV:
+                    smallest.append((len(source.splitlines()), time.perf_counter() - started))
+                    return True
+            return False
+
+        started = time.perf_counter()
+        with contextlib.suppress(_Enough):
+            minimize(script.read_text(), crashes)
+        spent, (lines, _) = time.perf_counter() - started, min(smallest)
+        command = [sys.executable, "-m", "torchrepro", "reduce", script, "-o", out, *build]
+        started, caught_up = time.perf_counter(), None
+        with subprocess.Popen(command, env=ENV, **QUIET) as ours:
+            while ours.poll() is None:
+                time.sleep(0.1)
+                if (
+                    caught_up is None
+                    and out.exists()
+                    and len(out.read_text().splitlines()) <= lines
+                ):
+                    caught_up = time.perf_counter() - started
+        whole, left = time.perf_counter() - started, len(out.read_text().splitlines())
+    reached = min(smallest)[1]
+    return (
+        f"{reached / caught_up:.1f} times faster to its {lines} lines ({caught_up:.0f} s against"
+        f" {reached:.0f} s, of {spent:.0f} s); ours ends at {left} lines in {whole:.0f} s;"
+        " target 10"
+    )
+
+
 if __name__ == "__main__":
-    benchmarks = {f.__name__: f for f in (startup, warm, overhead, scale, cold, matrix, suite)}
+    benchmarks = {
+        f.__name__: f for f in (startup, warm, overhead, scale, cold, matrix, suite, reduce)
+    }
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     for name in sys.argv[1:] or benchmarks:

@@ -79,7 +79,7 @@ class Cli:
         report = self.folder / "results.json"
         report.unlink(missing_ok=True)
         flags = [] if command in ("record", "new") else ["--json", report]
-        if command in ("run", "plan", "gate", "bisect", "explore", "new"):
+        if command in ("run", "plan", "gate", "bisect", "explore", "new", "reduce", "triage"):
             self._share_what_uv_knows_of_pythons()
         words = [command, *map(str, [*flags, *arguments])]
         status, output = forked.run(words, self.folder, self.env)

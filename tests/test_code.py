@@ -52,6 +52,8 @@ def check(cli, torch, *more):
         ("import torch\nif hasattr(torch.jit, 'script'): torch.jit.script(f)", [], [2]),
         ("try: from torch.jit import script\nexcept ImportError: pass\nscript(f)", [], [1, 3]),
         ("import torch\ntry: torch.jit.script(f)\nexcept Exception: pass", [2], []),
+        ("import torch\nif conversion: torch.jit.script(f)", [2], []),
+        ("try: from torch import jit\nexcept ImportError: pass\njit.script(f)", [3], []),
         ("import torch\n'torch.jit.script'  # torch.jit.script", [], []),
         ("import other as torch\ntorch.jit.script(f)", [], []),
         ("from .torch import jit\njit.script(f)", [], []),

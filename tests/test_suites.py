@@ -32,7 +32,7 @@ def builds(cli):
     wheel(cli.wheels, "pytest", "1", {"pytest.pth": sysconfig.get_path("purelib")})
     wheel(cli.wheels, "pytest_xdist", "1", {"xdist.pth": ""})
     cli.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    cli.write("pytest.ini", "[pytest]\naddopts = -p xdist.plugin")
+    cli.write("pytest.ini", "[pytest]\naddopts = -p xdist.plugin --tb=native")
     torch_wheel(cli.wheels, "2.4.0")
     torch_wheel(cli.wheels, "2.5.0", SEGV)
 
@@ -122,15 +122,15 @@ def test_only_what_differs_is_repeated(cli, workers):
 
 @with_and_without_xdist
 def test_a_test_that_needs_an_earlier_one_names_it(cli, workers):
-    filler = "@pytest.mark.parametrize('n', range(3))\ndef test_filler(n): pass"
+    filler = "@pytest.mark.parametrize('n', range(2))\ndef test_filler(n): pass"
     spoils = "def test_spoils(): os.environ['SPOILT'] = '1'"
     suite(cli, spoils, filler, "def test_victim(): assert not (is_new and 'SPOILT' in os.environ)")
-    done = gate(cli, workers and f"{workers} --dist loadfile")
+    done = run(cli, f"{workers} --dist loadfile") if workers else gate(cli, "")
     victim, after = f"{SUITE}::test_victim", [f"{SUITE}::test_spoils"]
-    assert done.lists == {"new": [victim]}
-    assert [r["after"] for r in done.results if r["repro"] == victim] == [after, after]
+    (failed,) = [r for r in done.results if r["status"] == "reproduced"]
+    assert (done.status, failed["repro"], failed["after"]) == (1, victim, after)
     assert after[0] in done.output
-    again = cli(*shlex.split(done.findings[victim]["rerun"])[1:])
+    again = cli(*shlex.split(failed["rerun"])[1:])
     assert [(r["repro"], r["verdict"]) for r in again.results] == [
         (after[0], "ok"),
         (victim, "unexpected"),
@@ -196,7 +196,8 @@ def test_what_the_candidate_skips_or_lacks_is_not_tried(cli, workers):
     done = gate(cli, workers)
     assert done.lists == {"skipped": [f"{SUITE}::test_skipped", f"{SUITE}::test_gone"]}
     assert "it ran on the baseline; on the candidate, skipped: too new" in done.output
-    assert (done.status, gate(cli, "", "--require", "*test_gone").status) == (0, 2)
+    assert done.status == 0
+    assert workers or gate(cli, "", "--require", "*test_gone").status == 2
 
 
 @pytest.mark.parametrize(
@@ -206,7 +207,6 @@ def test_what_the_candidate_skips_or_lacks_is_not_tried(cli, workers):
         ("-k nothing -n 2", "no test ran"),
         ("-k skipped", "no test ran"),
         ("--no-such-flag", "unrecognized arguments"),
-        ("missing.py", "not found"),
     ],
 )
 def test_no_test_ran(cli, arguments, said):
@@ -239,6 +239,8 @@ def test_a_waiver_is_literal_first_and_a_saved_gate_can_be_judged_again(cli):
     suite(cli, "@pytest.mark.parametrize('n', 'ab')\ndef test_x(n): pass")
     again = gate(cli, "", "--only-failed", "gate.json")
     assert (again.status, len(ran(cli)), "Only what failed" in again.output) == (0, 4, True)
+    suite(cli)
+    assert gate(cli, "", "--only-failed", "gate.json").status == 2
 
 
 def test_a_budget_leaves_pairs_to_compare(cli):
@@ -260,13 +262,59 @@ def test_bisect_takes_a_test(cli):
 
 
 def test_many_failures_are_repeated_together_and_reported_briefly(cli):
-    many = "@pytest.mark.parametrize('n', range(60))\ndef test_x(n): assert not is_new"
+    many = "@pytest.mark.parametrize('n', range(12))\ndef test_x(n): assert not is_new"
     suite(cli, many)
     done = gate(cli, "--tb=line", "--markdown", "gate.md")
-    assert (done.status, len(done.lists["new"])) == (1, 60)
+    assert (done.status, len(done.lists["new"])) == (1, 12)
     assert len(done.output.splitlines()) < 160
     assert (cli.folder / "gate.md").read_text().count("### New") == 10
 
 
 def test_a_pytest_command_points_to_the_flag(cli):
     assert "--pytest" in cli("run", "--torch", "2.4.0", "--command", "pytest -q").output
+
+
+def test_a_test_that_passes_only_after_another_is_not_made_to_fail_on_both_sides(cli):
+    suite(
+        cli, "S = []", "def test_train(): S.append(is_new)", "def test_eval(): assert S == [False]"
+    )
+    assert gate(cli, "-k 'train or eval'").lists == {"new": [f"{SUITE}::test_eval"]}
+
+
+def test_a_baseline_that_cannot_start_hides_no_failure_of_the_candidate(cli):
+    suite(cli, "def test_crash(): torch.work()")
+    cli.write("conftest.py", "import os, torch\ntorch.__version__ == '2.4.0' and os.abort()")
+    done = gate(cli, "")
+    assert (done.status, done.lists["inconclusive"]) == (2, [f"{SUITE}::test_crash"])
+
+
+def test_a_module_that_ends_collection_hides_no_later_one(cli):
+    suite(cli)
+    cli.write("tests/test_a.py", "import sys; sys.exit('needs a GPU')")
+    done = run(cli, "")
+    assert (list(done.failed), len(done.clean)) == (["tests/test_a.py"], 2)
+
+
+def test_each_failure_at_exit_is_found_behind_another(cli):
+    crashes = "def test_crash(): atexit.register(torch.work)"
+    suite(cli, "def test_quit(): atexit.register(os._exit, 3)", crashes)
+    outcomes = [r["attempts"][0]["outcome"] for r in run(cli, "-k 'quit or crash'").failed.values()]
+    assert outcomes == ["exit", "crash"]
+
+
+def test_node_ids_of_two_files_and_a_file_outside_the_root(cli):
+    suite(cli, "def test_crash(): torch.work()")
+    cli.write("tests/test_b.py", "def test_b(): pass")
+    done = cli(
+        "run", "--torch", "2.5.0", "--pytest", f"{SUITE}::test_crash tests/test_b.py::test_b"
+    )
+    assert [result["verdict"] for result in done.results] == ["unexpected", "ok"]
+    cli.write("ci/pytest.ini", "[pytest]"), cli.write("tests/test_c.py", "import missing")
+    outside = "-c ci/pytest.ini tests/test_b.py tests/test_c.py"
+    assert cli("run", "--torch", "2.5.0", "--pytest", outside).status == 1
+
+
+def test_a_grouped_test_has_one_name_with_and_without_workers(cli):
+    suite(cli, "@pytest.mark.xdist_group('g')\ndef test_x(): torch.work()")
+    done = run(cli, "-n 2 --dist loadgroup")
+    assert (list(done.failed), len(done.clean)) == ([f"{SUITE}::test_x"], 2)

@@ -33,14 +33,17 @@ __all__ = [
     "explore",
     "gate",
     "list",
+    "match",
     "new",
     "plan",
     "rank",
     "record",
+    "reduce",
     "render",
     "report",
     "run",
     "show",
+    "triage",
 ]
 
 _Name = str | os.PathLike[str]
@@ -195,6 +198,35 @@ def bisect_unexpected(
     request = requests.BisectRequest.of(unexpected=file, good=good, restart=restart, **options)
     with own_errors():
         return [*each(request, Relay(progress))]
+
+
+def match(file: _Name, *, torch: str | None = None, python: str | None = None) -> Results:
+    """Rank the known failures that a log or a results file looks like, in `.match`."""
+    return _execute(requests.MatchRequest, locals())
+
+
+def reduce(
+    script: _Name,
+    *,
+    out: _Name,
+    torch: _Name | None = None,
+    progress: _OnProgress = None,
+    **options: Unpack[_Running],
+) -> Results:
+    """Write a smaller script that fails in the same way. `.reduce` describes it."""
+    return _execute(requests.ReduceRequest, locals())
+
+
+def triage(
+    script: _Name,
+    *,
+    out: _Name,
+    torch: _Name | None = None,
+    progress: _OnProgress = None,
+    **options: Unpack[_Running],
+) -> Results:
+    """Write repro.py and report.md into the folder `out`. The answer is in `.triage`."""
+    return _execute(requests.TriageRequest, locals())
 
 
 def explore(

@@ -21,8 +21,8 @@ def dispatch(verb: str, arguments: Namespace) -> int:
     """Return the exit status."""
     progress = ScreenProgress()
     for_git = getattr(arguments, "git_bisect", False)
-    if verb == "report":
-        gc.disable()  # results hold no cycles, and looking for some would double the time
+    if verb in ("report", "check", "rank"):
+        gc.disable()  # results and syntax trees hold no cycles, and looking for some is slow
     try:
         if getattr(arguments, "unexpected", None):
             return _bisect_each(arguments, progress)

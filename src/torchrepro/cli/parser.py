@@ -170,7 +170,13 @@ def _show(parser: _Parser) -> None:
 def _new(parser: _Parser) -> None:
     add = parser.add_argument
     add("name", metavar="NAME")
-    add("--from", dest="script", type=Path, metavar="SCRIPT", help="wrap this failing script")
+    add(
+        "--from",
+        dest="script",
+        type=Path,
+        metavar="SCRIPT",
+        help="wrap this failing script, or triage's folder",
+    )
     add("--folder", type=Path, default=Path("repros"), help="default: repros")
     add("--torch", metavar="BUILD", help="where the script fails")
     _project(parser)
@@ -224,6 +230,31 @@ def _bisect(parser: _Parser) -> None:
     _running(parser)
 
 
+def _match(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="a log or a results file; - for standard input")
+    add("--torch", metavar="VERSION", help="the job's torch, if the log does not say")
+    add("--python", type=values.python, help="the job's Python, if the log does not say")
+    _json(parser)
+
+
+def _shrinking(parser: _Parser, out: str, meaning: str) -> None:
+    add = parser.add_argument
+    add("script", type=Path, metavar="SCRIPT", help="the script that fails; it is never changed")
+    add("--out", "-o", type=Path, required=True, metavar=out, help=meaning)
+    add("--torch", metavar="BUILD", help="where it fails; default: the current environment")
+    for add_flags in (_project, _origin, _running):
+        add_flags(parser)
+
+
+def _reduce(parser: _Parser) -> None:
+    _shrinking(parser, "OUT", "where to write the smaller script")
+
+
+def _triage(parser: _Parser) -> None:
+    _shrinking(parser, "FOLDER", "where to write repro.py and report.md")
+
+
 def _explore(parser: _Parser) -> None:
     add = parser.add_argument
     add("id", metavar="ID")
@@ -263,6 +294,9 @@ _COMMANDS = {
     "check": (_check, "say from evidence what affects a build; run nothing"),
     "rank": (_rank, "which release should we move to? Runs nothing"),
     "bisect": (_bisect, "find the adjacent builds where behaviour changes"),
+    "match": (_match, "is the failure in this log a known one? Runs nothing"),
+    "reduce": (_reduce, "shrink a script while it fails in the same way"),
+    "triage": (_triage, "reproduce, match, reduce and bisect a script, and write a report"),
     "explore": (_explore, "find a repro's smallest failing parameters"),
     "record": (_record, "fold results into the evidence"),
     "report": (_report, "merge results files and render them"),

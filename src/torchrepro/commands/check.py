@@ -2,9 +2,7 @@
 
 import datetime
 import json
-import os
 import platform
-import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -31,7 +29,7 @@ from torchrepro.core.versions import (
     python_order,
     release_of,
 )
-from torchrepro.envs.interpreters import describe, pinned_python, version_of
+from torchrepro.envs.interpreters import current_python, describe, pinned_python, version_of
 from torchrepro.envs.requests import BuildRequest, exact_version
 from torchrepro.envs.sources import flavour_of
 
@@ -136,7 +134,7 @@ def _build(request: CheckRequest, targets: list[Target], progress: Progress) -> 
     """Work out the build that is meant, and whether it was seen to exist."""
     python = None if request.python in ("auto", "all") else request.python
     interpreter = python if python and not is_python_version(python) else None
-    name = request.build or interpreter or _current_python()
+    name = request.build or interpreter or current_python()
     if BuildRequest(name).kind == "environment":
         own = describe(name)
         if parse_version(own.torch or "") is None:
@@ -177,13 +175,6 @@ def _from_the_index(request: BuildRequest, progress: Progress) -> Build:
     indexes = provider.Provider(cache.Cache(), progress)
     spec = builds.resolve_builds(resolver.Resolver(indexes, download_pythons=False), [request])[0]
     return spec.as_asked()
-
-
-def _current_python() -> str:
-    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    local = ".venv" if Path(".venv/bin/python").exists() else None
-    candidates = [active, local, shutil.which("python") or shutil.which("python3"), sys.executable]
-    return next(filter(None, candidates))
 
 
 def _likely_python(torch: Version, targets: list[Target], request: BuildRequest) -> str:

@@ -12,6 +12,7 @@ from torchrepro.core.model import Attempt, Build, Created, Results
 from torchrepro.core.progress import Progress
 from torchrepro.core.scaffold import BLANK_BODY, repro_text
 from torchrepro.core.text import storable
+from torchrepro.core.versions import parse_version
 from torchrepro.envs.requests import is_torch
 
 _MIN_RATE = 0.2
@@ -27,8 +28,13 @@ def new(request: NewRequest, progress: Progress) -> Results:
     check_writable(path)
     body, dependencies, seen = BLANK_BODY, ["torch"], None
     if request.script:
-        script = load_script(request.script)
-        body, seen = read_source(request.script), _see_it_fail(request, script, progress)
+        source = request.script / "repro.py" if request.script.is_dir() else request.script
+        script = load_script(source)
+        pins = (r.removeprefix("torch==") for r in script.metadata.dependencies)
+        pinned = next(filter(parse_version, pins), None)  # as `triage` writes it
+        if pinned and not names_a_build(request):
+            request = dataclasses.replace(request, torch=pinned)
+        body, seen = read_source(source), _see_it_fail(request, script, progress)
         own = [*script.metadata.dependencies, *request.with_]
         # A path, which --with may give, is no requirement that a header can hold.
         dependencies += [r for r in own if not is_torch(r) and not r.startswith("/")]

@@ -19,20 +19,23 @@ from torchrepro.commands.requests import RecordRequest
 from torchrepro.core.errors import InputError
 from torchrepro.core.evidence import contradictions, records_of
 from torchrepro.core.header import Header
-from torchrepro.core.model import Record, Recorded, Result, Results
+from torchrepro.core.model import Record, Recorded, Result, Results, Trace
 from torchrepro.core.progress import Progress
 from torchrepro.core.text import storable
+from torchrepro.core.traces import trace_of
 from torchrepro.report.stored import read_results
 
 
 def record(request: RecordRequest, progress: Progress) -> Results:
     found: dict[Path, list[Record]] = defaultdict(list)
     headers: dict[Path, Header] = {}
+    traces: dict[Path, list[tuple[Trace, str]]] = defaultdict(list)
     for result in (result for file in request.files for result in read_results(file).results):
         target = _target_of(result)
         if target and target.header and target.path:
             path = (request.evidence or _folder_for(target.path, result)) / f"{target.id}.json"
-            found[path] += records_of(result, _fingerprint(result))
+            found[path] += (records := records_of(result, _fingerprint(result)))
+            traces[path] += _traces_of(result, str(records[0].release)) if records else []
             headers[path] = target.header
     if not any(found.values()):
         raise InputError(
@@ -46,11 +49,18 @@ def record(request: RecordRequest, progress: Progress) -> Results:
     recorded = Recorded(added=0, files=[])
     for path, known in evidence.items():
         recorded.added += sum([known.add(new) for new in found[path]])
+        for trace, release in traces[path]:
+            known.add_trace(trace, release)
         write_text(path, known.to_text())
         recorded.files.append(storable(display_path(path.absolute())))
         if problems := contradictions(headers[path], known):
             recorded.contradictions[path.stem] = problems
     return Results(command="record", recorded=recorded)
+
+
+def _traces_of(result: Result, release: str) -> list[tuple[Trace, str]]:
+    failures = [] if result.workaround else result.distinct_failures
+    return [(trace_of(failure), release) for failure in failures if failure.matched]
 
 
 def _target_of(result: Result) -> Target | None:

@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("python", "from_python", "to_python"), values.python),
     **dict.fromkeys(("with_", "from_with", "to_with"), values.requirement),
     **dict.fromkeys(("project", "matrix", "script", "folder", "evidence", "files"), Path),
-    **dict.fromkeys(("unexpected", "only_failed"), Path),
+    **dict.fromkeys(("unexpected", "only_failed", "file", "out"), Path),
     "confidence": values.confidence,
     "min_rate": values.rate,
     "backend": values.backend,
@@ -171,6 +171,24 @@ class NewRequest(RunningOn):
     name: str
     script: Path | None = None
     folder: Path = Path("repros")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReduceRequest(RunningOn):
+    script: Path
+    out: Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriageRequest(ReduceRequest):
+    """`out` is a folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchRequest(Request):
+    file: Path
+    torch: str | None = None
+    python: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

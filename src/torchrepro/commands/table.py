@@ -24,13 +24,16 @@ _COMMANDS: dict[str, tuple[type[requests.Request], str, str]] = {
     "check": (requests.CheckRequest, "check", "check"),
     "rank": (requests.RankRequest, "rank", "rank"),
     "bisect": (requests.BisectRequest, "bisect", "bisect"),
+    "match": (requests.MatchRequest, "match", "match"),
+    "reduce": (requests.ReduceRequest, "reduce", "reduce"),
+    "triage": (requests.TriageRequest, "triage", "triage"),
     "explore": (requests.ExploreRequest, "explore", "explore"),
     "record": (requests.RecordRequest, "record", "record"),
     "report": (requests.ReportRequest, "report", "report"),
     "cache": (requests.CacheRequest, "cache", "cache"),
 }
 REQUESTS = {name: kind for name, (kind, _, _) in _COMMANDS.items()}
-_READ_ONLY = ("browse", "check", "rank", "record", "report")
+_READ_ONLY = ("browse", "check", "match", "rank", "record", "report")
 
 
 def execute(request: requests.Request, progress: Progress) -> "Results":
@@ -38,11 +41,15 @@ def execute(request: requests.Request, progress: Progress) -> "Results":
     module, function = next(place for kind, *place in _COMMANDS.values() if kind is type(request))
     if sys.platform != "linux" and module not in _READ_ONLY:
         raise TorchreproError(
-            "running needs Linux; list, show, check, rank and report work anywhere"
+            "running needs Linux; list, show, check, match, rank and report work anywhere"
         )
     command = getattr(importlib.import_module(f"{__package__}.{module}"), function)
     with own_errors():
         results: Results = command(request, progress)
+        if module not in _READ_ONLY and any(result.failures for result in results.results):
+            from torchrepro.catalogue.known import add_resemblances
+
+            add_resemblances(results)
     return results
 
 

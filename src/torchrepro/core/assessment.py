@@ -8,7 +8,7 @@ from packaging.version import Version
 from torchrepro.core.evidence import Evidence
 from torchrepro.core.header import Header
 from torchrepro.core.model import Record
-from torchrepro.core.versions import covered, minor, release_of
+from torchrepro.core.versions import covered, minor, parse_version, release_of
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,11 @@ def assess(
     # A record from a Python on which the header expects otherwise says nothing about this one.
     is_bound = any(entry.python for entry in header.affected)
     alike = [record for record in records if not is_bound or _is_alike(header, record, python)]
+    public = Version(torch.public)
     here = [
-        r for r in alike if r.python == minor(python) and Version(r.torch).public == torch.public
+        r
+        for r in alike
+        if r.python == minor(python) and parse_version(r.torch.partition("+")[0]) == public
     ]
     if exact := [record for record in here if _is_of_build(record, torch, machine)]:
         return _measured(header, exact, torch, python)

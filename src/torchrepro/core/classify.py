@@ -1,5 +1,6 @@
 """From everything that a supervisor saw to one outcome: the first failure is the cause."""
 
+import re
 from typing import Literal
 
 from pydantic import BaseModel
@@ -9,10 +10,17 @@ from torchrepro.core.model import Attempt, Outcome, PythonFrame, Stack
 from torchrepro.core.signatures import library_frames, signature_of, title_of
 
 _MOST_CONSEQUENCES = 10
+_HELPER = re.compile(r"multiprocessing/(resource_tracker|forkserver)\.py:main$")
+_WAITS_FOR_CHILD = re.compile(
+    r"(multiprocessing/(process|spawn|pool|popen_\w+)|/subprocess)\.py:(join|wait|get|communicate)$"
+    r"|elastic/agent/server/api\.py:_invoke_run$"
+)
 
 
 class ThreadStack(Stack):
     main_thread: bool = False
+    child: str | None = None  # in a hang: its process's command line, unless that is the main one
+    rank: int | None = None
 
 
 class Failure(BaseModel):
@@ -52,6 +60,7 @@ class SuiteSeen(BaseModel):
     paths: list[str] = []  # those of its arguments that say what to collect
     has_workers: bool = False
     collected: list[str] | None = None
+    status: int | None = None  # the exit status that pytest meant to have
     steps: list[StepSeen] = []
 
 
@@ -96,6 +105,12 @@ def classify(seen: Observation) -> Attempt:
 
 
 def _describe(failure: Failure, seen: Observation) -> Attempt:
+    stacks = failure.stacks
+    if failure.outcome == "hang":
+        stacks = sorted(stacks, key=_blame, reverse=True)
+    if stacks and stacks[0].child is not None:
+        stuck = {"main": False, "command": stacks[0].child, "rank": stacks[0].rank}
+        failure = failure.model_copy(update=stuck)
     attempt = Attempt(
         outcome=failure.outcome,
         signal=failure.signal,
@@ -106,7 +121,7 @@ def _describe(failure: Failure, seen: Observation) -> Attempt:
         rank=failure.rank,
         message=failure.message,
         torch_call=failure.torch_call,
-        stacks=fold(sorted(failure.stacks, key=_blame, reverse=True)),
+        stacks=fold(stacks),
     )
     attempt.signature, attempt.title = signature_of(attempt), title_of(attempt)
     return attempt
@@ -116,7 +131,10 @@ def _blame(stack: ThreadStack) -> tuple[bool, ...]:
     """In a hang, suspect a Python thread stuck in a library, above all with the GIL."""
     runs_script = bool(stack.python) or stack.main_thread
     stuck_in_library = runs_script and bool(library_frames(stack))
-    return stuck_in_library, stack.holds_gil, stack.main_thread, runs_script
+    places = [f"{frame.file}:{frame.function}" for frame in stack.python[:4]]
+    is_helper, is_waiting = (any(map(kind.search, places)) for kind in (_HELPER, _WAITS_FOR_CHILD))
+    leads = stack.main_thread and not is_helper
+    return stuck_in_library, stack.holds_gil, leads, not is_waiting, runs_script
 
 
 def fold(stacks: list[ThreadStack]) -> list[Stack]:

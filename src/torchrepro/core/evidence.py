@@ -8,15 +8,18 @@ from packaging.version import Version
 from pydantic import BaseModel
 
 from torchrepro.core.header import Header
-from torchrepro.core.model import Attempt, Record, Result
+from torchrepro.core.model import Attempt, Record, Result, Trace
 from torchrepro.core.statistics import lower_bound
 from torchrepro.core.verdict import LACKS_API
 from torchrepro.core.versions import covered, parse_version, release_of
+
+_TRACES_PER_RELEASE = 3
 
 
 class Evidence(BaseModel):
     format: Literal[1] = 1
     records: list[Record] = []
+    traces: list[Trace] = []  # what its failure looks like
 
     def to_text(self) -> str:
         """One record a line, in version order, so that a diff shows what was measured."""
@@ -25,7 +28,18 @@ class Evidence(BaseModel):
             json.dumps({"torch": r.torch} | shown | r.model_dump(exclude_defaults=True))
             for r in sorted(self.records, key=lambda record: record.key)
         ]
-        return '{"format": 1, "records": [\n' + ",\n".join(lines) + "\n]}\n"
+        traces = [json.dumps(trace.model_dump(exclude_defaults=True)) for trace in self.traces]
+        looks = '], "traces": [\n' + ",\n".join(traces) + "\n" if traces else ""
+        return '{"format": 1, "records": [\n' + ",\n".join(lines) + f"\n{looks}]}}\n"
+
+    def add_trace(self, trace: Trace, release: str) -> None:
+        known = next(
+            (old for old in self.traces if old.model_copy(update={"torch": []}) == trace), None
+        )
+        if known is None and sum(release in old.torch for old in self.traces) < _TRACES_PER_RELEASE:
+            self.traces.append(known := trace.model_copy())
+        if known:
+            known.torch = sorted({*known.torch, release}, key=Version)
 
     def add(self, record: Record) -> bool:
         known = next((old for old in self.records if old.key == record.key), None)

@@ -7,6 +7,7 @@ from packaging.version import Version
 from pydantic import BaseModel, ConfigDict, Field
 
 from torchrepro.core import verdict
+from torchrepro.core.frames import is_users
 from torchrepro.core.header import Header, Phase, Process
 from torchrepro.core.versions import VersionText, minor, python_order, release_of
 
@@ -23,6 +24,9 @@ Command = Literal[
     "check",
     "rank",
     "bisect",
+    "match",
+    "reduce",
+    "triage",
     "explore",
     "record",
     "cache",
@@ -84,8 +88,41 @@ class Attempt(BaseModel):
     log: str | None = None
 
     @property
+    def users_frame(self) -> PythonFrame | None:
+        """The innermost line of the user's own code."""
+        frames = (frame for stack in self.stacks for frame in stack.python)
+        return next((frame for frame in frames if is_users(frame.file)), None)
+
+    @property
     def failed(self) -> bool:
         return self.outcome != "clean"
+
+
+class Trace(BaseModel):
+    """A failure without what differs from run to run and from program to program."""
+
+    outcome: Outcome | None = None
+    signal: str | None = None
+    phase: Phase | None = None
+    holds_gil: bool = False
+    native: list[str] = []  # innermost first, like the next
+    python: list[str] = []  # those inside packages, down to the user's own code
+    elsewhere: bool = False  # those are of another thread than the one that failed
+    calls: list[str] = []  # what the user's innermost line calls
+    messages: list[str] = []
+    torch: list[str] = []  # in evidence, the releases that gave just this
+
+
+class Resemblance(BaseModel):
+    """A known failure that looks like the user's. It is no diagnosis."""
+
+    repro: str
+    strength: Literal["strong", "weak"]
+    because: str
+    title: str = ""
+    workaround: str | None = None
+    fixed: str | None = Field(None, description="The release that fixed it, if one has")
+    reports: list[str] = []
 
 
 class Build(BaseModel):
@@ -132,6 +169,7 @@ class Result(BaseModel):
     rerun: str = ""
     suite: str | None = Field(None, description="The pytest arguments that this test came from")
     after: list[str] = Field([], description="The earlier tests that it needs in order to fail")
+    resembles: list[Resemblance] = Field([], description="For a failure of the user's own target")
 
     @property
     def name(self) -> str:
@@ -204,6 +242,7 @@ class GateFinding(_Part):
     ids: list[str] = Field([], description="What a waiver may call it")
     suite: str | None = None
     after: list[str] = []
+    resembles: list[Resemblance] = []
     ways: list[str] = Field([], description="With their counts, if it fails in several")
     last_lines: str = Field("", description="Of the failure's output")
     log: str | None = None
@@ -293,6 +332,34 @@ class Bisect(_Part):
     compare_url: str | None = None
     notes: list[str] = []
     script: str | None = Field(None, description="The text of the script")
+
+
+class Match(_Part):
+    candidates: list[Resemblance] = Field(description="The likeliest first")
+    seen: str = Field("", description="What was found in the log")
+
+
+class Reduce(_Part):
+    lines_before: int
+    lines_after: int
+    candidates: int = Field(description="How many smaller scripts were tried")
+    confirmed: bool = Field(description="The result fails alike in fresh interpreters")
+    path: str = ""
+    happens: str = ""
+    finished: bool = Field(True, description="False if it was stopped, or the budget ended")
+    script: str = ""
+
+
+class Triage(_Part):
+    known: str | None = Field(description="The repro that it strongly resembles")
+    good: str | None
+    bad: str | None
+    happens: str = ""
+    resembles: list[Resemblance] = []
+    searches: list[Bisect] = Field([], description="Forwards for a fix, and back for its start")
+    affected: str = Field("", description="For a known failure, the releases on record")
+    environment: str = Field("", description="What torch's collect_env printed")
+    files: list[str] = []
 
 
 class Explore(_Part):
@@ -406,6 +473,9 @@ class Results(BaseModel):
     rank: Rank | None = None
     code: CodeRead | None = None
     bisect: Bisect | None = None
+    match: Match | None = None
+    reduce: Reduce | None = None
+    triage: Triage | None = None
     explore: Explore | None = None
     fleet: Fleet | None = None
     repros: list[Repro] | None = None

@@ -1,7 +1,9 @@
 """Naming a failure, and telling whether two failures are the same one."""
 
+import itertools
 import re
 
+from torchrepro.core.frames import GENERATED_CODE
 from torchrepro.core.header import Signature
 from torchrepro.core.model import Attempt, NativeFrame, Stack
 from torchrepro.core.symbols import short_name
@@ -12,9 +14,16 @@ _MACHINERY = re.compile(
     r"|lll_|clone|start_thread|pthread_(cond|mutex|join|clockjoin|exit|unwind)|do_exit|malloc|free"
     r"|int_(free|malloc)|unlink_chunk|run_exit_handlers|exit$|start$|sem_|new_sem|do_futex|cxa_"
     r"|gxx_|Unwind_|cxxabiv1|gnu_cxx|ffi_|ctypes_|call_function_pointer|execute_native_thread)"
-    r"|std::|pybind11|faulthandler|(?i:gomp_)"
-    r"|c10::(function_ref|intrusive_ptr|detail|impl::wrap)|at::(TensorIterator|native::DispatchStub))"
+    r"|\?|std::|fmt::|pybind11|faulthandler|(?i:gomp_)"
+    r"|c10::(function_ref|intrusive_ptr|detail|impl::wrap)|at::(internal::|parallel_for|TensorIterator|native::DispatchStub))"
 )
+_ALLOCATOR = re.compile(
+    r"_*(GI_)?_*(libc_|int_|posix_|mid_|aligned_)?(c?free|(m|c|re)?alloc|memalign|unlink_chunk)"
+    r"(_consolidate|_printerr)?"
+)
+_PYTHON_THREAD = re.compile(r"thread_run|t_bootstrap|pythread_wrapper")
+_HEAP_DAMAGE = "the memory allocator, so the damage came earlier"
+_ENDED_THREAD = "a daemon thread that was inside torch"
 _INTERPRETER = re.compile(r"^(lib)?python\d?|^lib-dynload/|^libffi|^ld-")
 _SYSTEM = re.compile(r"^lib(c|m|pthread|stdc\+\+|gcc_s)[.-]")
 
@@ -34,11 +43,39 @@ def _telling(frames: list[NativeFrame], *, in_libraries: bool) -> list[str]:
 
 def library_frames(stack: Stack) -> list[str]:
     """The named frames outside Python and the system's libraries, innermost first."""
+    if stack.native and stack.native[0].function == GENERATED_CODE:
+        return []  # whether its callers can be seen depends on the thread
     return _telling(stack.native, in_libraries=True)
 
 
-def _native_place(stack: Stack) -> list[str]:
-    return library_frames(stack) or _telling(stack.native[:3], in_libraries=False)[:1]
+def is_heap_damage(attempt: Attempt) -> bool:
+    """Whether the C allocator found its own records broken, which some earlier write did."""
+    frames = _blamed(attempt).native
+    inner = itertools.takewhile(lambda frame: _SYSTEM.match(frame.library), frames)
+    is_overflow = len({frame.function for frame in frames}) < len(frames) / 4
+    in_allocator = any(_ALLOCATOR.fullmatch(frame.function) for frame in inner)
+    return attempt.outcome == "crash" and in_allocator and not is_overflow
+
+
+def _is_ended_python_thread(attempt: Attempt) -> bool:
+    """Whether Python's exit ended one of its own threads, in whichever call that had got to."""
+    names = [frame.function for frame in _blamed(attempt).native]
+    was_ended = any(name.endswith(("pthread_exit", "PyThread_exit_thread")) for name in names)
+    return was_ended and any(_PYTHON_THREAD.fullmatch(name) for name in names)
+
+
+def place_of(attempt: Attempt) -> list[str]:
+    """The native place of a crash or a hang, or nothing."""
+    stack = _blamed(attempt)
+    if attempt.outcome != "crash":
+        return library_frames(stack)[:1]
+    if is_heap_damage(attempt):
+        return [_HEAP_DAMAGE]
+    if _is_ended_python_thread(attempt):
+        return [_ENDED_THREAD]
+    if stack.native and stack.native[0].function == GENERATED_CODE:
+        return [GENERATED_CODE]
+    return (library_frames(stack) or _telling(stack.native[:3], in_libraries=False))[:1]
 
 
 def _python_place(stack: Stack) -> str:
@@ -62,11 +99,11 @@ def signature_of(attempt: Attempt) -> str:
     elif attempt.outcome == "exit":
         place = [f"status {attempt.exit_status}"]
     else:
-        place = (
-            _native_place(stack)[:1] if attempt.outcome == "crash" else library_frames(stack)[:1]
-        )
-        place = place if library_frames(stack) else [*place, _python_place(stack)]
-    parts = [attempt.outcome, attempt.signal, attempt.process, attempt.phase, *place]
+        place = place_of(attempt)
+        is_enough = library_frames(stack) or place in ([_HEAP_DAMAGE], [_ENDED_THREAD])
+        place = place if is_enough else [*place, _python_place(stack)]
+    signal = None if place == [_HEAP_DAMAGE] else attempt.signal
+    parts = [attempt.outcome, signal, attempt.process, attempt.phase, *place]
     return " | ".join(part for part in parts if part)
 
 
@@ -84,8 +121,8 @@ def title_of(attempt: Attempt) -> str:
     if attempt.outcome == "killed":
         return f"Killed: {first_line or attempt.signal}"
     stack = _blamed(attempt)
-    native = _native_place(stack) if attempt.outcome == "crash" else library_frames(stack)
-    places = [*native[:1], _entry_point(stack)]
+    native = place_of(attempt)
+    places = native if native == [_HEAP_DAMAGE] else [*native, _entry_point(stack)]
     place = ", from ".join(dict.fromkeys(name for name in places if name))
     return f"{attempt.signal or 'Hang'} in {where}" + (f": {place}" if place else "")
 
@@ -102,7 +139,9 @@ def matches(signature: Signature, attempt: Attempt) -> bool:
         return False
     if signature.signal and attempt.signal not in signature.signal:
         return False
-    if signature.process not in (None, attempt.process):
+    # A hang in a child keeps the main process from ending too.
+    is_kept_waiting = attempt.outcome == "hang" and signature.process == "main"
+    if signature.process not in (None, attempt.process) and not is_kept_waiting:
         return False
     if signature.phase not in (None, attempt.phase):
         return False
@@ -125,12 +164,16 @@ def same_failure(one: Attempt, other: Attempt) -> bool:
     """Looser than equal signatures, because inlining and stripping differ between builds."""
     if one.signature == other.signature:
         return True
+    if is_heap_damage(one) and is_heap_damage(other):
+        return True
     if (one.outcome, one.signal, one.phase) != (other.outcome, other.signal, other.phase):
         return False
     if one.outcome == "exception":
         return _stable(one.message)[:60] == _stable(other.message)[:60]
     if one.outcome not in ("crash", "hang"):
         return False
+    if place_of(one) == place_of(other) == [_ENDED_THREAD]:
+        return True
     first, second = _blamed(one), _blamed(other)
     if library_frames(first) and library_frames(second):
         return bool(set(library_frames(first)[:3]) & set(library_frames(second)[:3]))

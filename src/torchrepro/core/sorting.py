@@ -13,6 +13,7 @@ RAN_BEFORE = "it ran on the baseline"
 _WORST_FIRST = ("new", "inconclusive", "persisting", "fixed", "clean")
 _IMPORT_CRASHES_THAT_BLOCK = 3
 _ENOUGH_FOR_RARE_WAYS = 24  # attempts on each side
+_ENOUGH_FOR_A_FIX = 3  # if it always failed; no early look at a fix can block a gate
 _SUSPECT = 0.01  # a way whose excess is this unlikely is worth more attempts
 
 
@@ -58,9 +59,14 @@ def sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | M
         return _not_tried(baseline, candidate, own=True) or Sorted("clean", candidate.summary)
     native = [one for one in candidate.distinct_failures if one.outcome != "exception"]
     always = all(side.failures == len(side.attempts) for side in (baseline, candidate))
-    if always and all(_count(baseline, one, own=True).failures for one in native):
+    added = [one for one in native if not _count(baseline, one, own=True).failures]
+    if always and not added:
         return Sorted("persisting", _counts(_any(baseline), _any(candidate)), failure)
     fewest = min(len(baseline.attempts), len(candidate.attempts))
+    if baseline.failures and not candidate.failures and baseline.stopped:
+        return Sorted("clean", candidate.summary)
+    if baseline.failures and not candidate.failures and fewest < _ENOUGH_FOR_A_FIX:
+        return More(_ENOUGH_FOR_A_FIX)
     if baseline.failures + candidate.failures == 1:
         if failure and fewest >= _ENOUGH_FOR_RARE_WAYS:
             why = f"failed once on the candidate, and not in {fewest - 1} more runs"
@@ -68,6 +74,9 @@ def sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | M
         if not failure and fewest >= LOOKS[0]:
             return Sorted("clean", candidate.summary)
     sorted_ = _sort_failures(native, baseline, candidate, policy, own=True)
+    if isinstance(sorted_, Sorted) and sorted_.category == "persisting" and added:
+        counts = _counts(*(_count(side, added[0], own=True) for side in (baseline, candidate)))
+        sorted_ = Sorted("inconclusive", f"fails on both, and in a new way {counts}", added[0])
     if isinstance(sorted_, Sorted) and sorted_.category == "inconclusive":
         return dataclasses.replace(sorted_, waivable=True)
     return sorted_

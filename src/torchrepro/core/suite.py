@@ -13,7 +13,7 @@ from torchrepro.core.classify import (
 )
 from torchrepro.core.model import Attempt
 
-_NO_TESTS_COLLECTED = 5  # pytest's exit status
+_USUAL_STATUSES = (None, 0, 1, 5)  # pytest's: all passed, some failed, none was collected
 _LAST_LINES = 8
 
 
@@ -78,6 +78,8 @@ class Pass:
                 return self.skipped[path], True
             if self.failure_of(path):
                 return f"{path} fails in collection", True
+        if self.stray and self.tests is None and self.problem:
+            return "pytest fails before its tests", True
         if self.problem:
             is_test = name in (self.tests or ())  # the suite's own case has the whole text
             return self.problem.partition("\n")[0] if is_test else self.problem, False
@@ -98,8 +100,10 @@ class Pass:
             self.tests = [name for name in seen.suite.collected if name not in self.after]
         # pytest decides what an exception means; a test may well expect one in a worker.
         failures: dict[int | None, list[Failure]] = defaultdict(list)
+        is_own_status = seen.suite.status in (None, seen.exit_status)
         for failure in seen.failures:
-            if failure.outcome != "exception" and (failure.outcome, failure.step) != ("exit", None):
+            is_pytests_exit = (failure.outcome, failure.step) == ("exit", None) and is_own_status
+            if failure.outcome != "exception" and not is_pytests_exit:
                 failures[failure.step].append(failure)
         ran: dict[int | None, list[str]] = defaultdict(list)
         for index, step in enumerate(seen.suite.steps):
@@ -120,15 +124,16 @@ class Pass:
         return ended, self.selection()["without"]
 
     def _check_progress(self, before: tuple[object, ...], seen: Observation) -> None:
+        assert seen.suite
+        said = "\n".join(seen.output.strip().splitlines()[-_LAST_LINES:])
+        is_explained = any(step.outcome == "failed" for step in seen.suite.steps) and self.tests
         if seen.unwatched:
             self.problem = seen.unwatched
         elif not self.is_over and self._progress() == before:
-            said = "\n".join(seen.output.strip().splitlines()[-_LAST_LINES:])
             ending = self.stray.title if self.stray else f"exit status {seen.exit_status}"
             self.problem = f"pytest stopped before its tests had run ({ending}):\n{said}"
-        elif self.tests == [] and seen.exit_status not in (0, 1, _NO_TESTS_COLLECTED, None):
-            said = "\n".join(seen.output.strip().splitlines()[-_LAST_LINES:])
-            self.problem = f"pytest ran no test (exit status {seen.exit_status}):\n{said}"
+        elif self.is_over and seen.suite.status not in _USUAL_STATUSES and not is_explained:
+            self.problem = f"pytest ended with status {seen.suite.status}:\n{said}"
 
     def _add_step(
         self, step: StepSeen, failures: list[Failure], seen: Observation, ran: list[str]

@@ -2,6 +2,8 @@
 
 import re
 
+OPENMP = re.compile(r"^lib[gi]?omp")  # the libraries that run parallel regions
+
 
 def short_name(symbol: str) -> str:
     """A C++ symbol without its return type, templates, arguments and compiler suffixes."""

@@ -66,7 +66,8 @@ class Usage:
         for choice in trigger.split("|"):
             found = TRIGGER.fullmatch(choice.strip())
             assert found
-            for name in [name for name in self._uses if _is_or_is_in(name, found["name"])]:
+            api, last = found["name"], found["name"].rpartition(".")[2]
+            for name in [name for name in self._uses if last in name and _is_or_is_in(name, api)]:
                 for file, use in self._uses[name]:
                     has_keyword = not found["keyword"] or use.keywords & {found["keyword"], "**"}
                     if has_keyword and not use.is_type:
@@ -81,7 +82,8 @@ class Usage:
         for name in sorted(filter(_is_torchs, self._uses)):
             if part := table.missing_part(name, torch):
                 for file, use in self._uses[name]:
-                    (guarded if use.is_guarded else outright)[part].append((file, use))
+                    is_guarded = use.is_guarded or len(part) <= len(use.tested)
+                    (guarded if is_guarded else outright)[part].append((file, use))
         return (
             {name: _places(found) for name, found in outright.items()},
             {name: _places(found) for name, found in guarded.items()},

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 _TESTS_FOR_A_NAME = re.compile(
-    r"(?i)hasattr|version|TYPE_CHECKING|torch_?(greater|less|[gl][et]|\d)"
+    r"(?i)hasattr|(?<![a-z])version|TYPE_CHECKING|torch_?(greater|less|[gl][et]|\d)"
 )
 _CATCHES_ABSENCE = re.compile(r"ImportError|ModuleNotFoundError|AttributeError")
 # Half of all nodes are leaves that use nothing.
@@ -25,6 +25,7 @@ class Use(NamedTuple):
     keywords: frozenset[str] = frozenset()  # of its call, unless off; ** stands for any
     is_guarded: bool = False  # it is only reached after a test of the version or of the name
     is_type: bool = False  # it stands in an annotation, so it must exist and does nothing
+    tested: str = ""  # the beginning of its name that a guarded import has tried
 
 
 class Module:
@@ -105,9 +106,10 @@ class Module:
                 if node in calls and not (is_own or is_torchs):
                     names.append(f".{node.attr}")
             for name in names:
-                was_tested = any(f"{name}.".startswith(f"{one}.") for one in self._guarded_aliases)
+                tried = (one for one in self._guarded_aliases if f"{name}.".startswith(f"{one}."))
+                tested = max(tried, key=len, default="")
                 line, keywords = node.end_lineno or node.lineno, calls.get(node, frozenset())
-                self.uses.append(Use(name, line, keywords, is_guarded or was_tested, node in types))
+                self.uses.append(Use(name, line, keywords, is_guarded, node in types, tested))
 
 
 def _keywords_of(call: ast.Call) -> Iterator[str]:

@@ -144,6 +144,12 @@ def _is_undecided(results: Results) -> bool:
         return not results.gate.passed
     if results.check:
         return not (results.check.affected or results.check.unaffected)
+    if results.match:
+        return not any(one.strength == "strong" for one in results.match.candidates)
+    if results.triage:
+        return len(results.triage.files) < 2
+    if results.reduce:
+        return not results.reduce.confirmed
     if results.bisect:
         return not results.bisect.conclusive
     if results.explore:

@@ -131,9 +131,14 @@ class Range(UserTable):
         return (",".join(ends) or "all") + (f" on Python {self.python}" if self.python else "")
 
 
+@functools.cache
+def _range_covers(entry: Range, torch: Version, python: str) -> bool | None:
+    return entry.covers(torch, python)
+
+
 def covered(ranges: Sequence[Range], torch: str | None, python: str) -> bool | None:
     version = parse_version(torch or "")
     if version is None:
         return None if ranges else False
-    answers = [entry.covers(version, python) for entry in ranges]
+    answers = [_range_covers(entry, version, python) for entry in ranges]
     return True if True in answers else None if None in answers else False

@@ -18,6 +18,17 @@ from torchrepro.envs.spec import BuildSpec
 
 
 @dataclass(frozen=True)
+class Trial:
+    """How a candidate of `reduce` runs: in a scratch folder, and as cheaply as it can."""
+
+    timeout: float
+    warm: bool
+    finalize: bool
+    variables: tuple[tuple[str, str], ...] = ()
+    is_last: bool = False  # it confirms the result, so its stack is read anew and its log is kept
+
+
+@dataclass(frozen=True)
 class Case:
     target: Target
     cell: Cell
@@ -27,6 +38,7 @@ class Case:
     attempts: int | None = None  # None: as many as the evidence calls for
     stop_early: bool = True
     made: int = 0  # of those attempts, in an earlier run that was cut short
+    trial: Trial | None = None
 
     @property
     def name(self) -> str:

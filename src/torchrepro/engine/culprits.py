@@ -16,6 +16,7 @@ _MOST_NEEDED = 6  # a search that finds more tests than this is chasing chance
 class Recipe:
     after: tuple[str, ...] = ()  # the tests to run first, and the modules to import
     at_exit: bool = False  # the failure comes when no test is running
+    in_suite: bool = False  # nothing less than the whole suite will do
 
 
 class _Chance(Exception):
@@ -35,7 +36,11 @@ class Culprits:
         def try_together(after: tuple[str, ...]) -> None:
             if len(left) > MOST_SEARCHED:
                 again = self._try([name for name in left if name not in after], after)
-                for name in [name for name in left if again.failure_of(name)]:
+                for name in [
+                    name
+                    for name in left
+                    if _is_alike(again.failure_of(name), left[name].attempts[name])
+                ]:
                     found[name] = Recipe(after)
                     del left[name]
 
@@ -67,27 +72,34 @@ class Culprits:
                 return None if needed is None else tuple(needed)
         return None
 
-    def of_stray(self, record: Pass) -> tuple[list[str], list[str] | None]:
-        """Return the tests that each suffice for the stray failure, and what else does.
+    def of_stray(self, record: Pass) -> tuple[dict[str, Attempt], Attempt | None, list[str] | None]:
+        """Return the tests that each suffice for a failure outside any test, and what is left.
 
-        That is several tests, or none at all. It is None if nothing less than the suite is known.
+        That is a failure that no one test explains, and the tests that it takes. They can be
+        several or none, and are None if nothing less than the suite is known to do.
         """
+        stray = record.stray
 
         def fails(tests: Sequence[str]) -> bool:
-            return _is_alike(self._try(list(tests), ()).stray, record.stray)
+            return _is_alike(self._try(list(tests), ()).stray, stray)
 
         self._say("looking for the test that makes pytest fail outside any test")
         if fails([]):
-            return [], []
-        culprits: list[str] = []
+            return {}, stray, []
+        culprits: dict[str, Attempt] = {}
         tests = record.before_stray
-        while tests and len(culprits) < MOST_SEARCHED and fails(tests):  # one may hide another
-            needed = _confirmed(tests, fails)
+        while tests and (stray := self._try(tests, ()).stray):  # one may hide another
+            needed = _confirmed(tests, fails) if len(culprits) < MOST_SEARCHED else tests
             if needed is None or len(needed) > 1:
-                return culprits, needed
-            culprits += needed
+                return culprits, stray, needed
+            culprits[needed[0]] = stray
             tests = [name for name in tests if name not in culprits]
-        return culprits, None
+        return culprits, None if culprits else record.stray, None
+
+    def failing_twice(self, names: list[str], after: tuple[str, ...]) -> list[str]:
+        for _ in range(2):
+            names = list(filter(self._try(names, after).failure_of, names)) if names else []
+        return names
 
     def _try(self, names: list[str], after: Sequence[str]) -> Pass:
         return self._run(Pass(names, tuple(after), in_one_process=True))
@@ -113,4 +125,6 @@ def _confirmed(items: list[str], fails: Callable[[Sequence[str]], bool]) -> list
 def _is_alike(failure: Attempt | None, first: Attempt | None) -> bool:
     if failure is None or first is None:
         return False
-    return failure.outcome == first.outcome == "exception" or same_failure(failure, first)
+    if failure.outcome == first.outcome == "exception":  # whose message may hold any value
+        return failure.message.partition(":")[0] == first.message.partition(":")[0]
+    return same_failure(failure, first)

@@ -1,5 +1,6 @@
 """How an attempt of a case is started: its command, its variables and its time."""
 
+import dataclasses
 import os
 import re
 import shlex
@@ -20,7 +21,7 @@ def launch_of(
     case: Case, environment: Environment, options: Options, cache: Cache, *, warm: bool = False
 ) -> Launch:
     target, header = case.target, case.target.header
-    return Launch(
+    launch = Launch(
         _argv(case, environment),
         _variables(case, environment, cache),
         options.timeout or (header.timeout if header else DEFAULT_TIMEOUT),
@@ -31,6 +32,18 @@ def launch_of(
         finalize=header.finalizes if header else True,
         is_python=target.command is None,
         cap=None if options.timeout or _defines_a_hang(case) else SLOW_CAP,
+    )
+    if (trial := case.trial) is None:
+        return launch
+    return dataclasses.replace(
+        launch,
+        env=launch.env | dict(trial.variables),
+        timeout=trial.timeout,
+        cwd=None,
+        warm=trial.warm,
+        finalize=trial.finalize,
+        cap=None,
+        is_trial=not trial.is_last,
     )
 
 

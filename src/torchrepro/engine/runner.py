@@ -86,8 +86,15 @@ class Engine:
     @contextlib.contextmanager
     def only_for(self, seconds: float) -> Iterator[None]:
         """Inside this, the budget ends after so many seconds, if not before."""
-        whole = self._deadline
-        self._deadline = min(whole, time.monotonic() + seconds)
+        with self._ending_at(min(self._deadline, time.monotonic() + seconds)):
+            yield
+
+    def without_budget(self) -> contextlib.AbstractContextManager[None]:
+        return self._ending_at(float("inf"))
+
+    @contextlib.contextmanager
+    def _ending_at(self, deadline: float) -> Iterator[None]:
+        whole, self._deadline = self._deadline, deadline
         try:
             yield
         finally:
@@ -222,7 +229,7 @@ class Engine:
         warm = bool(header and header.warm and not self.options.fresh)
         self._repeat(case, environment, result, result.attempts, count, exact=exact, warm=warm)
         is_surprise = verdict.judge(result, self.options.confidence).verdict == "unexpected"
-        if is_surprise and any(attempt.warm for attempt in result.attempts):
+        if is_surprise and warm and any(attempt.warm for attempt in result.attempts):
             # A fork can invent a fault.
             enough = self.attempts_for(case, expected=True)
             count = max(3, min(len(result.attempts) * 3, enough))
@@ -253,9 +260,10 @@ class Engine:
             signatures = header.signatures if header else []
             accepted = not signatures or any(matches(one, attempt) for one in signatures)
             attempt.matched = attempt.failed and accepted
-            attempt = self.logbook.file(attempt, case.name, environment.build, logged)
+            if not launch.is_trial:
+                attempt = self.logbook.file(attempt, case.name, environment.build, logged)
             verdict.admit(result, attempts, attempt)
-            if count > 3:
+            if count > 3 and not case.trial:
                 self.provider.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
             if attempt.failed and not exact:
                 break

@@ -78,6 +78,20 @@ class Suite:
         for name in failed.keys() - self.recipes.keys():
             self._start(name).distinct_failures[0].notes.append(_NOT_AGAIN)
 
+    def check_recipes(self, names: Sequence[str], other: "Suite") -> None:
+        """Take tests that failed on `other` only. One that passed here must pass by its recipe too.
+
+        If not, it needs the suite in order to pass, and the recipe would make both sides fail.
+        """
+        groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name in names:
+            recipe = other.recipes.get(name, Recipe())
+            if not (recipe.at_exit or name == self.name or self.is_path(name)):
+                groups[recipe.after].append(name)
+        for after, group in groups.items():
+            needy = self._culprits.failing_twice(group, after)
+            other.recipes |= dict.fromkeys(needy, Recipe(in_suite=True))
+
     def repeat(self, wanted: Mapping[str, int], other: "Suite") -> None:
         """Bring each case up to so many attempts, in the way that it failed here or on `other`."""
         self.recipes = other.recipes | self.recipes
@@ -103,7 +117,8 @@ class Suite:
             record = self._run(Pass(self._scope, in_one_process=self._scope is not None))
             self._admit(self.name, record, record.own_attempt)
             return
-        record = self._run(Pass(names, recipe.after, in_one_process=True))
+        alone = Pass(names, recipe.after, in_one_process=True)
+        record = self._run(Pass(self._passes[0].only) if recipe.in_suite else alone)
         for name in names:
             stray = record.stray if recipe.at_exit else None
             self._admit(name, record, stray or record.attempts.get(name))
@@ -121,15 +136,15 @@ class Suite:
         """The case that runs just what this one needs, for the commands that are printed."""
         names = self._scope if name == self.name else [name]
         facts = self._passes[0].facts if self._passes else None
-        if not names or facts is None or facts.root is None:
+        recipe = self.recipes.get(name, Recipe())
+        if not names or facts is None or facts.root is None or recipe.in_suite:
             return self.case
         words = shlex.split(self.case.target.suite or "")[::-1]
         for path in facts.paths:
             if path in words:
                 words.remove(path)
-        after = self.recipes.get(name, Recipe()).after
         root = os.path.relpath(facts.root)
-        wanted = [name if root == "." else f"{root}/{name}" for name in (*after, *names)]
+        wanted = [name if root == "." else f"{root}/{name}" for name in (*recipe.after, *names)]
         if not all(os.path.exists(one.partition("::")[0]) for one in wanted):
             return self.case  # as with --pyargs, where a node id is no path
         words = [*words[::-1], *wanted]
@@ -151,12 +166,14 @@ class Suite:
         record = next((one for one in self._passes if one.stray), None)
         if record is None:
             return
-        culprits, self._scope = self._culprits.of_stray(record)
+        culprits, rest, self._scope = self._culprits.of_stray(record)
         self.recipes |= dict.fromkeys(culprits, Recipe(at_exit=True))
         for record in self._passes:
             if record.stray and culprits:
-                record.attempts |= {name: record.stray.model_copy(deep=True) for name in culprits}
-                record.stray = record.stray if self._scope else None
+                record.attempts |= {
+                    name: one.model_copy(deep=True) for name, one in culprits.items()
+                }
+                record.stray = rest and rest.model_copy(deep=True)
 
     def _start(self, name: str) -> Result:
         """The result so far, which begins with what the passes of the whole suite showed."""

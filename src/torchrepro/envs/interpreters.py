@@ -3,7 +3,9 @@
 import functools
 import json
 import os
+import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,3 +77,11 @@ def pinned_python(read: Callable[[Path], bytes] | None = None) -> str | None:
     if word != "system" and not is_python_version(version):
         raise InputError(f"{path} names {word!r}, which is not a version; give --python 3.12")
     return None if word == "system" else version
+
+
+def current_python() -> str:
+    """The active environment, or else the Python that a user here would get."""
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    local = ".venv" if Path(".venv/bin/python").exists() else None
+    candidates = [active, local, shutil.which("python") or shutil.which("python3"), sys.executable]
+    return next(filter(None, candidates))

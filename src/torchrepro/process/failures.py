@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from torchrepro.process import stacks
+from torchrepro.process import linux, stacks
 from torchrepro.process.events import DUMP_SIGNAL, Events, Hooked
 from torchrepro.process.log import captured_by
 from torchrepro.process.stacks import RawStack
@@ -32,6 +32,9 @@ class Failures:
         check_cancelled: Callable[[], None],
     ) -> None:
         self.notes: list[str] = []
+        self.is_trial = (
+            False  # then a stack that was read for another variant of the script will do
+        )
         self.crashed: set[int] = set()
         self._found: list[dict[str, Any]] = []
         self._main = main
@@ -88,12 +91,18 @@ class Failures:
     def _crash_stack(
         self, fault: Fault, dump: str, hand_over: Callable[[], bool] | None
     ) -> list[RawStack]:
-        key = stacks.fingerprint(fault, dump) if hand_over else None
+        dumped = stacks.from_dump(fault.pid, dump, only_current=True)
+        key = (
+            stacks.fingerprint(fault, "any" if self.is_trial and dump else dump)
+            if hand_over
+            else None
+        )
         if key in self._known_stacks:
-            return self._known_stacks[key]
+            failed, *others = self._known_stacks[key]
+            is_moved = self.is_trial and dumped
+            return [failed | {"python": dumped[0]["python"]} if is_moved else failed, *others]
         found = stacks.of_crash(fault, self._check_cancelled) if hand_over and hand_over() else []
         if found and not found[0]["python"]:
-            dumped = stacks.from_dump(fault.pid, dump, only_current=True)
             found[0]["python"] = dumped[0]["python"] if dumped and fault.tid == fault.pid else []
         if key and found and len(self._known_stacks) < _MOST_KNOWN_STACKS:
             self._known_stacks[key] = found
@@ -153,8 +162,14 @@ class Failures:
             pids[0] if pids else self._main,
             moment,
             message=f"still running after {seconds:g} s",
-            stacks=[stack for pid in pids for stack in found[pid]],
+            stacks=[s | self._child(pid, pids[0]) for pid in pids for s in found[pid]],
         )
+
+    def _child(self, pid: int, main: int) -> RawStack:
+        process = self._events.processes.get(pid, Hooked(0))
+        words = (process.command or linux.read_proc(pid, "cmdline")).rstrip("\0").split("\0")
+        rank = int(process.rank) if process.rank and process.rank.isdecimal() else None
+        return {} if pid == main else {"child": shlex.join(words)[:2000], "rank": rank}
 
     def collect(self, until: float) -> list[dict[str, Any]]:
         """Exceptions after `until` come from our own ending of the tree."""

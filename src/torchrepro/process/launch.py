@@ -33,11 +33,13 @@ class Launch:
     cap: float | None = None  # while it makes progress, the timeout is put off up to this long
     selection: dict[str, object] | None = None  # makes it a pytest suite, and narrows that
     until: float | None = None  # the time of day at which a suite is ended, between two tests
+    is_trial: bool = False  # one of many variants of a script, which may share native stacks
 
 
 def hooked_environment(launch: Launch, traced: bool) -> dict[str, str]:
     path = [str(INSIDE / "site"), *filter(None, [launch.env.get("PYTHONPATH")])]
     path += [str(INSIDE / "suite")] if launch.selection else []
+    path += [str(INSIDE / "trial")] if launch.is_trial else []
     ours = {"PYTHONPATH": os.pathsep.join(path), "TORCHREPRO_MODE": "trace" if traced else "hook"}
     if os.path.exists("/proc/sys/kernel/yama/ptrace_scope"):
         ours["TORCHREPRO_PTRACER"] = str(os.getpid())

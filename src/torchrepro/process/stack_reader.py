@@ -11,7 +11,7 @@ from typing import Any
 from pystack.engine import NativeReportingMode, get_process_threads
 from pystack.types import NativeFrame, PyThread
 
-from torchrepro.core.symbols import short_name
+from torchrepro.core.symbols import OPENMP, short_name
 
 MOST_FRAMES = 64
 
@@ -33,19 +33,19 @@ def _describe(thread: PyThread, instruction: int) -> dict[str, Any]:
     native = [
         {"function": short_name(frame.symbol)[:300], "library": _library(frame.library)}
         for frame in _native_frames(thread, instruction)
-        if frame.symbol.strip("?")
+        if frame.symbol.strip("?") or OPENMP.search(_library(frame.library))
     ]
     return {
         "tid": thread.tid,
         "holds_gil": thread.holds_the_gil > 0,
-        "python": python[::-1][:MOST_FRAMES],
+        "python": python[::-1][:1000],
         "native": native[:MOST_FRAMES],
     }
 
 
 def main(pid: int, tid: int = 0, instruction: int = 0) -> None:
     threads = get_process_threads(pid, native_mode=NativeReportingMode.ALL)
-    json.dump([_describe(t, instruction) for t in threads if tid in (0, t.tid)], sys.stdout)
+    json.dump([_describe(t, instruction * (t.tid == tid)) for t in threads], sys.stdout)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Stacks from pystack where it can attach, and from faulthandler's dumps where it cannot."""
 
+import itertools
 import json
 import linecache
 import os
@@ -12,21 +13,28 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from torchrepro.core.frames import GENERATED_CODE, is_users
+from torchrepro.core.symbols import OPENMP
 from torchrepro.process import linux
 from torchrepro.process.tracer import Fault
 
 TIME_LIMIT = 30  # seconds, for all the stacks of one failure
 INSIDE = Path(__file__).parent / "inside"
 
+_MOST_FRAMES = 64
+
 RawStack = dict[str, Any]
 
 
 def python_frames(frames: Iterable[tuple[str, str, int]]) -> list[dict[str, Any]]:
+    """Keep the innermost frames, and the user's innermost one however deep it lies."""
     linecache.clearcache()
+    shown = [f for f in frames if not f[1].startswith((str(INSIDE), "<frozen importlib"))]
+    users = [index for index, frame in enumerate(shown) if is_users(frame[1])][:1]
     return [
         {"function": function, "file": file, "line": line, "source": _source(file, line)}
-        for function, file, line in frames
-        if not file.startswith((str(INSIDE), "<frozen importlib"))
+        for index, (function, file, line) in enumerate(shown)
+        if index < _MOST_FRAMES or index in users
     ]
 
 
@@ -35,8 +43,43 @@ def _source(file: str, line: int) -> str:
 
 
 def of_crash(fault: Fault, check_cancelled: Callable[[], None]) -> list[RawStack]:
+    """The stack of the thread that failed, and that of the thread whose work it did."""
     where = (fault.tid, fault.position.instruction)
-    return _read(fault.pid, where, time.monotonic() + TIME_LIMIT, check_cancelled)
+    threads = _read(fault.pid, where, time.monotonic() + TIME_LIMIT, check_cancelled)
+    failed = next((thread for thread in threads if thread["tid"] == fault.tid), None)
+    if failed is None:
+        return []
+    if _mapping_at(fault, fault.position.instruction) == ("x", ""):
+        failed["native"] = [{"function": GENERATED_CODE, "library": "no file"}]
+    starters = [thread for thread in threads if thread["python"] and thread is not failed]
+    if failed["python"] or failed["main_thread"] or not starters:
+        return [failed]
+    starter = max(starters, key=lambda thread: (_parallel_from(thread) > 0, thread["main_thread"]))
+    is_pooled = any(OPENMP.search(frame["library"]) for frame in failed["native"])
+    if not (
+        is_pooled or failed["native"][:1] == [{"function": GENERATED_CODE, "library": "no file"}]
+    ):
+        return [failed, starter]
+    # Any thread of a parallel region may be the first to fault, and all get the same stack.
+    work = itertools.takewhile(lambda frame: not OPENMP.search(frame["library"]), failed["native"])
+    above = starter["native"][_parallel_from(starter) :] if _parallel_from(starter) else []
+    return [failed | {"native": [*work, *above], "python": starter["python"]}]
+
+
+def _parallel_from(thread: RawStack) -> int:
+    """Where the frames that opened a parallel region begin; 0 if it is in none."""
+    places = [i for i, frame in enumerate(thread["native"]) if OPENMP.search(frame["library"])]
+    return max(places, default=-1) + 1
+
+
+def _mapping_at(fault: Fault, address: int) -> tuple[str, str] | None:
+    """Whether the memory there can be executed, as x or -, and the file that it is of."""
+    for line in linux.read_proc(fault.tid, "maps").splitlines():
+        span, rights, _, _, _, *name = line.split()
+        start, end = (int(bound, 16) for bound in span.split("-"))
+        if start <= address < end:
+            return rights[2], " ".join(name)
+    return None
 
 
 def of_processes(pids: list[int], check_cancelled: Callable[[], None]) -> list[list[RawStack]]:

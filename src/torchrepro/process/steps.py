@@ -25,6 +25,7 @@ class Steps:
         self.open: dict[int, Step] = {}  # by runner
         self.parents: dict[int, int] = {}  # of every process that was seen, by its id
         self.facts: dict[str, object] = {}  # the other fields of core.classify.SuiteSeen
+        self.has_lost_runner = False
         self._of_runner: dict[int, list[Step]] = {}
         self._finished: dict[int, float] = {}
 
@@ -34,6 +35,8 @@ class Steps:
                 self.facts |= dict(zip(("root", "paths", "has_workers"), details, strict=True))
             case "collected":
                 self.facts.setdefault("collected", details[0])
+            case "status":
+                self.facts["status"] = details[0]
             case "began":
                 step = self.open[pid] = Step(len(self.all), details[0], details[1], pid, time)
                 self.all.append(step)
@@ -52,7 +55,7 @@ class Steps:
 
     def note_death(self, runner: int) -> None:
         if step := self.open.pop(runner, None):
-            step.outcome = "died"
+            step.outcome, self.has_lost_runner = "died", True
 
     def runner_of(self, pid: int) -> int | None:
         """The process itself, or its nearest ancestor, that runs tests."""

@@ -13,6 +13,7 @@ _STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 # A signal frame is larger than this, so a stack pointer this near the fault has left the handler.
 _SIGNAL_FRAME = 1024
 _NEARBY_STACK = 256 * 1024
+_LONGEST_HOLD = 1  # seconds; a handler may be waiting for the thread that is held
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Tracer:
         self.parents: dict[int, int] = {}
         self._on_crash = on_crash
         self._handling: dict[int, Fault] = {}
+        self._held: dict[int, tuple[int, int, float]] = {}  # by thread: process, signal, since
         self._crashed: set[int] = set()
 
     def on_stop(self, tid: int, status: int) -> None:
@@ -64,6 +66,17 @@ class Tracer:
         if fault and status:
             self._report(fault, None)
 
+    def let_go(self) -> None:
+        """Deliver the signals that waited for another thread's handler to end."""
+        for tid, (pid, number, since) in list(self._held.items()):
+            is_overdue = time.monotonic() > since + _LONGEST_HOLD
+            if pid in self._crashed or is_overdue or not self._is_handling(pid):
+                del self._held[tid]
+                self._on_fatal_signal(tid, number, may_wait=False)
+
+    def _is_handling(self, pid: int) -> bool:
+        return any(fault.pid == pid for fault in self._handling.values())
+
     def report_stuck_handlers(self) -> None:
         """A handler that never returns is a crash that looks like a hang."""
         for fault in list(self._handling.values()):
@@ -72,7 +85,7 @@ class Tracer:
     def _resume(self, tid: int, number: int = 0) -> None:
         linux.ptrace(linux.SYSCALL if tid in self._handling else linux.CONT, tid, number)
 
-    def _on_fatal_signal(self, tid: int, number: int) -> None:
+    def _on_fatal_signal(self, tid: int, number: int, *, may_wait: bool = True) -> None:
         status = linux.status_of(tid)
         if "Tgid" not in status:
             return
@@ -81,6 +94,10 @@ class Tracer:
         on_purpose = sender != pid and sender in self.pids
         if on_purpose or int(status["SigIgn"], 16) & bit:
             self._resume(tid, number)
+            return
+        if may_wait and tid not in self._handling and self._is_handling(pid):
+            # Its signal could come just as the handler steps aside, and kill the process unread.
+            self._held[tid] = (pid, number, time.monotonic())
             return
         # Keep the first signal: a second one from inside its handler is the re-raise.
         fault = self._handling.get(tid) or _fault(pid, tid, number)

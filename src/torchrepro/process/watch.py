@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from torchrepro.core.verdict import OUT_OF_TIME
 from torchrepro.process import linux, stacks, tree
 from torchrepro.process.clock import Clock
 from torchrepro.process.events import Events
@@ -57,6 +58,7 @@ class Watch:
         """Returns the fields of core.classify.Observation."""
         self._main, self._spared = main, spared
         self._failures = Failures(main, self._events, self._known_stacks, self._check_cancelled)
+        self._failures.is_trial = self._launch.is_trial
         self._tracer = Tracer(self._failures.add_traced_crash)
         self._pids = self._tracer.pids
         self._pids.add(main)
@@ -134,6 +136,7 @@ class Watch:
             crashes = len(self._failures.crashed)
             before_reaping = time.monotonic()
             self._reap()
+            self._tracer.let_go()
             last = time.monotonic() if len(self._failures.crashed) > crashes else before_reaping
             moment = time.time()
             if self._status is not None and not self._running():
@@ -141,7 +144,8 @@ class Watch:
                 return moment
             if self._timers.follow(self._clock.seconds):
                 self._clock.renew()
-                if moment > (self._launch.until or moment):
+                if self._steps.open and moment > (self._launch.until or moment):
+                    self._ran_out = OUT_OF_TIME
                     return moment
             is_due = time.monotonic() >= self._next_survey or self._is_past_deadline()
             if is_due and self._survey():
@@ -150,9 +154,17 @@ class Watch:
             self._cut_short_after_crashes()
             if is_due and self._status is None and self._note_dead_runners():
                 return moment
+            self._timers.follow(self._clock.seconds)
+            if self._is_idle_after_a_death():
+                return moment
             if self._is_past_deadline() or self._is_importing(longer_than=IMPORT_LIMIT):
                 self._give_up()
                 return moment
+
+    def _is_idle_after_a_death(self) -> bool:
+        """xdist can wait for ever once it has lost a worker, and a new start loses nothing."""
+        is_idle = self._steps.has_lost_runner and not self._steps.open
+        return is_idle and self._clock.seconds > self._timers.oldest.began + AFTER_CRASH
 
     def _note_memory(self, moment: float) -> None:
         limit = f"{self._launch.memory_limit / 1e6:,.0f} MB"

@@ -102,6 +102,7 @@ def render(results: Results) -> str:
         finding_facts=finding_facts,
         bisect_facts=bisect_facts,
         places=wording.places,
+        resemblance_lines=wording.resemblance_lines,
         details=_embedded([_details(result) for result in results.results]),
         style=Markup(style),
         script=Markup(script),
@@ -175,6 +176,7 @@ def _details(result: Result) -> dict[str, object]:
     shown = [("", attempt) for attempt in result.distinct_failures or result.attempts[:1]]
     shown += [("Fresh: ", attempt) for attempt in result.fresh_retries if attempt.failed][:1]
     blocks = [("Rerun", result.rerun)]
+    blocks += [("Resembles", "\n".join(wording.resemblance_lines(result.resembles)))]
     blocks += [block for label, attempt in shown for block in _blocks(label, attempt)]
     return {
         "heading": printable(f"{result.name} on {build.label}"),

@@ -110,7 +110,8 @@ def _whole(results: Results) -> Element:
     elif status == FINDING:
         kind = "unexpected"
     else:
-        kind = "ok" if results.bisect or results.explore or results.rank else "skipped"
+        answers = (results.bisect, results.explore, results.rank, results.match, results.reduce)
+        kind = "ok" if any(answers) else "skipped"
     return _case("torchrepro", "verdict", kind, headline(results), lines)
 
 

@@ -27,7 +27,11 @@ def render(results: Results) -> str:
 
 
 def read_results(path: Path) -> Results:
-    data = _parse(path)
+    return parse_results(read_text(path, MAX_BYTES), str(path))
+
+
+def parse_results(text: str, path: str) -> Results:
+    data = _parse(text, path)
     if isinstance(data, dict) and "builds" in data:
         data = {"results": [], "cache": data} | data
     version = data.get("format") if isinstance(data, dict) else None
@@ -41,9 +45,9 @@ def read_results(path: Path) -> Results:
     return validate(Results, data, f"{path} is not a valid results file")
 
 
-def _parse(path: Path) -> object:
+def _parse(text: str, path: str) -> object:
     try:
-        return from_json(read_text(path, MAX_BYTES), allow_inf_nan=False)
+        return from_json(text, allow_inf_nan=False)
     except ValueError as error:
         if str(error).startswith("EOF"):
             raise InputError(f"{path} is truncated or empty; copy or write it again") from None

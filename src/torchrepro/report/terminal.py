@@ -26,6 +26,7 @@ _STYLES = {
     "inconclusive": "bold magenta",
     "skipped": "dim",
 }
+_MOST_LINES_SHOWN = 30
 _SECTION_STYLES = {"new": "red", "inconclusive": "magenta", "skipped": "yellow", "fixed": "green"}
 
 
@@ -47,6 +48,11 @@ def show(results: Results, screen: Screen) -> None:
             _show_gate(results.gate, results.results, screen)
         case "check" if results.check:
             _show_check(results.check, screen)
+        case "match" if results.match:
+            screen.line(f"Found: {results.match.seen}.\n")
+            screen.line("\n".join([*wording.resemblance_lines(results.match.candidates), ""]))
+        case "reduce" | "triage":
+            _show_reduction(results, screen)
         case "rank" if results.rank:
             _show_rank(results.rank, screen)
         case "bisect" if results.bisect:
@@ -166,6 +172,9 @@ def _show_details(result: Result, screen: Screen) -> None:
         screen.line(f"log:   {attempt.log}", indent=2)
     for attempt in result.distinct_failures[3:]:
         screen.line(f"{attempt.title} ({result.count_of(attempt)} times)", "bold", indent=2)
+    if result.resembles:
+        screen.line("resembles:", indent=2)
+        screen.line("\n".join(wording.resemblance_lines(result.resembles[:2])), indent=4)
     if result.attempts and not result.failures and result.attempts[0].log:
         screen.line(f"log:   {result.attempts[0].log}", indent=2)
     if result.rerun:
@@ -277,6 +286,20 @@ def _show_rank(rank: Rank, screen: Screen) -> None:
         rows.append([str(place), one.torch, one.python, *map(str, counts), one.reason])
     screen.table(rows)
     screen.line(f"\n{wording.RANK_ORDER}", "dim")
+
+
+def _show_reduction(results: Results, screen: Screen) -> None:
+    if not (results.reduce and results.results):
+        return
+    first, triage = results.results[0], results.triage
+    screen.line(f"\n{results.reduce.happens} ({first.summary} on {first.build.label})\n", "bold")
+    if results.reduce.lines_after <= _MOST_LINES_SHOWN:
+        screen.line(results.reduce.script, indent=4)
+    similar = triage.resembles if triage else first.resembles
+    for line in wording.resemblance_lines(similar[: 1 if triage and triage.known else 2]):
+        screen.line(line)
+    for sentence in wording.triage_findings(triage) if triage else ():
+        screen.line(sentence)
 
 
 def _show_bisect(bisect: Bisect, screen: Screen) -> None:

@@ -5,13 +5,35 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
-from torchrepro.core.model import Attempt, Bisect, Gate, GateFinding, Places, Result, Results, Stack
+from torchrepro.core.frames import installed_name
+from torchrepro.core.model import (
+    Attempt,
+    Bisect,
+    Gate,
+    GateFinding,
+    Places,
+    Resemblance,
+    Result,
+    Results,
+    Stack,
+    Triage,
+)
 from torchrepro.core.signatures import is_interpreter
 from torchrepro.core.sorting import RAN_BEFORE
 from torchrepro.core.text import percent
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
-COMMANDS_WITH_A_VERDICT = ("run", "gate", "check", "rank", "bisect", "explore")
+COMMANDS_WITH_A_VERDICT = (
+    "run",
+    "gate",
+    "check",
+    "rank",
+    "bisect",
+    "match",
+    "reduce",
+    "triage",
+    "explore",
+)
 RANK_ORDER = (
     "Fewest missing names first, then fewest failures that your code can meet, then fewest in all,"
     " then the newest. An unknown failure counts as one."
@@ -95,6 +117,19 @@ def _verdict(results: Results) -> str:
         if gate.new:
             return f"{prefix}Gate blocked: {len(gate.new)} new failure(s)."
         return "Gate passed: no new failure." if status == 0 else f"{prefix}Gate could not tell."
+    if match := results.match:
+        if status == 0:
+            return f"It looks like {match.candidates[0].repro}. A resemblance is no diagnosis."
+        return "Could not tell: no known failure fits well."
+    if triage := results.triage:
+        what = f"It looks like {triage.known}" if triage.known else "It is no known failure"
+        return f"{prefix}{what}. Wrote {' and '.join(triage.files)}."
+    if reduce := results.reduce:
+        state = "confirmed in a fresh interpreter" if reduce.confirmed else "NOT confirmed"
+        early = "" if reduce.finished else " It stopped early, so it may shrink further."
+        return (
+            f"{reduce.lines_before} lines to {reduce.lines_after} in {reduce.path}, {state}.{early}"
+        )
     if rank := results.rank:
         best = rank.releases[0]
         return f"First of {len(rank.releases)}: {best.torch}, by the failures on record."
@@ -131,6 +166,7 @@ def finding_facts(finding: GateFinding) -> dict[str, str]:
         "Happens": finding.happens,
         "After": ", ".join(finding.after),
         "Ways": "\n".join(finding.ways),
+        "Resembles": "\n".join(resemblance_lines(finding.resembles[:2])),
         "Your code": finding.relevant is not None
         and (places(finding.relevant) or "not seen to use what this needs, which is no proof"),
         "Confidence": finding.confidence and percent(finding.confidence),
@@ -140,6 +176,32 @@ def finding_facts(finding: GateFinding) -> dict[str, str]:
         "Waived": finding.category == "waived" and finding.waiver,
     }
     return {label: text for label, text in facts.items() if text}
+
+
+def resemblance_lines(candidates: Sequence[Resemblance]) -> list[str]:
+    lines = []
+    for one in candidates:
+        lines += [f"{one.repro} ({one.strength}): {one.title}", f"  because of {one.because}"]
+        lines += [f"  workaround: {one.workaround or 'none is known'}"]
+        lines += [f"  fixed in: {one.fixed or 'no release on record'}"]
+        lines += [f"  {url}" for url in one.reports[:1]]
+    return lines
+
+
+def triage_findings(triage: Triage) -> list[str]:
+    """What the searches of the releases found, one sentence each."""
+    said = []
+    for search in triage.searches:
+        failing = [step.torch for step in search.steps if step.failures]
+        doubt = "" if search.conclusive else ", with releases between them not settled"
+        if search.good and search.finds == "fix":
+            said.append(f"It fails on {search.bad} and no longer on {search.good}{doubt}.")
+        elif search.good:
+            said.append(f"It does not fail on {search.good} and does on {search.bad}{doubt}.")
+        elif failing:
+            end = f"newest, {failing[-1]}" if search.finds == "fix" else f"oldest, {failing[0]}"
+            said.append(f"Of the releases that could be tried, it fails on the {end}.")
+    return said
 
 
 def places(found: list[str]) -> str:
@@ -192,7 +254,10 @@ def stack_lines(stack: Stack, most: int = 64) -> list[str]:
     # Past the first few, the interpreter's own frames only repeat the Python stack.
     shown = [f for i, f in enumerate(stack.native) if i < 4 or not is_interpreter(f)]
     native = [f"{frame.function} ({frame.library})" for frame in shown]
-    python = [f"{f.function} ({f.file}:{f.line})  {f.source}".rstrip() for f in stack.python]
+    python = [
+        f"{f.function} ({installed_name(f.file) or f.file}:{f.line})  {f.source}".rstrip()
+        for f in stack.python
+    ]
     for kind, frames in (("native", native), ("Python", python)):
         lines += [f"  {kind}  {frame}" for frame in frames[:most]]
         lines += [f"  {kind}  ... {len(frames) - most} more"] * (len(frames) > most)
@@ -202,6 +267,8 @@ def stack_lines(stack: Stack, most: int = 64) -> list[str]:
 def failure_lines(attempt: Attempt, most_frames: int = 64, most_stacks: int = 100) -> list[str]:
     """What happened and where, without the title."""
     lines = [f"command: {attempt.command}"] if attempt.command else []
+    if frame := attempt.users_frame:
+        lines.append(f"your line: {frame.file}:{frame.line}  {frame.source}".rstrip())
     if attempt.outcome == "hang":
         lines.append(f"{attempt.message}; --timeout allows longer")
     for stack in attempt.stacks[:most_stacks]:

@@ -4,6 +4,7 @@ import dataclasses
 import shlex
 from collections.abc import Iterator
 
+from torchrepro.catalogue.known import add_resemblances
 from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import Target, find_targets, hints_for, one_target, suite_target
 from torchrepro.commands.bisect.driver import Bisection
@@ -46,6 +47,7 @@ def bisect_unexpected(request: BisectRequest, progress: Progress) -> Iterator[Re
         for name, result in cases.items():
             progress.say(f"Bisecting {name}")
             answer = _search_from(result, request, engine)
+            add_resemblances(answer)
             yield answer
             if not answer.complete:
                 return

@@ -28,15 +28,19 @@ class SuiteGate:
         names = self._names()
         policy = Policy(self._engine.options.confidence, case_count + len(names))
         wanted = self._sort(names, policy, on_sorted)
-        for side, suite in self._suites.items():
+        for side, suite, other in zip(
+            SIDES, (baseline, candidate), (candidate, baseline), strict=True
+        ):
             failed = [name for name in wanted if suite.result(name).failures]
             self._tell(side, failed)
             suite.explain(failed)
+            other.check_recipes([name for name in failed if not other.result(name).failures], suite)
         while wanted:
             with self._engine.only_for(self._engine.seconds_left / 2):
                 baseline.repeat(wanted, candidate)
             candidate.repeat(wanted, baseline)
-            wanted = self._sort(list(wanted), policy, on_sorted)
+            before, wanted = wanted, self._sort(list(wanted), policy, on_sorted)
+            wanted = {name: count for name, count in wanted.items() if count > before[name]}
 
     def pairs(self) -> list[Pair]:
         return [self._pair(name) for name in self._names()]
@@ -44,12 +48,15 @@ class SuiteGate:
     def problems(self) -> list[str]:
         """A suite that has shown nothing about the candidate cannot pass."""
         candidate = self._suites["candidate"]
-        if candidate.result(self._name).status == "error" or self._only is not None:
+        if candidate.result(self._name).status == "error":
             return []
+        if self._only is not None:
+            untried = [name for name in self._only if not candidate.result(name).attempts]
+            return [f"{candidate.result(name).name} was not run again" for name in untried]
         if not candidate.ran_a_test:
             return [f"{self._name}: no test ran on the candidate"]
         attempts = (one for name in candidate.names for one in candidate.result(name).attempts)
-        all_raise = all(attempt.outcome == "exception" for attempt in attempts)
+        all_raise = all(attempt.outcome in ("exception", "exit") for attempt in attempts)
         if all_raise and not any(one.category == "new" for one in self._sorted.values()):
             return [f"{self._name}: no test passed on the candidate, so it tested nothing"]
         return []
@@ -57,7 +64,9 @@ class SuiteGate:
     def _names(self) -> list[str]:
         suites = self._suites.values()
         whole = [self._name] * any(suite.is_troubled for suite in suites)
-        if any(suite.is_troubled and not suite.names for suite in suites):
+        baseline, candidate = suites
+        never_began = not baseline.names and baseline.result(self._name).status == "error"
+        if never_began or (candidate.is_troubled and not candidate.names):
             return whole
         return [*whole, *dict.fromkeys(name for suite in suites for name in suite.names)]
 

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 class _Ending:
     finalize = True
     status = 0
+    has_raised = False  # then a candidate of `reduce` is lost, whatever its exit does
 
 
 def _skip_finalization() -> None:
     """Registered before torch's own handlers, so it runs after them."""
-    if not _Ending.finalize:
+    if not _Ending.finalize or (_Ending.has_raised and "TORCHREPRO_VALUES" in os.environ):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(_Ending.status)
@@ -72,11 +73,15 @@ def _run_as_main(script: str) -> None:
     except SystemExit as stop:
         _Ending.status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
         raise
+    except Exception:
+        _Ending.has_raised = True
+        raise
 
 
 if __name__ == "__main__":
     del sys.path[0]
     atexit.register(_skip_finalization)
-    __import__("torch")
+    for name in ("torch", *os.environ.get("TORCHREPRO_PRELOAD", "").split()):
+        __import__(name)
     _become(_serve(int(sys.argv[1]), int(sys.argv[2])))
     _run_as_main(sys.argv[0])

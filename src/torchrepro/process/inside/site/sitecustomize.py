@@ -106,7 +106,7 @@ def _report(error: "BaseException | None", excusable: bool = False) -> None:
     if frames and "unexpected keyword" in text:
         torch_call = _calls_torch(innermost, text)
     thread = threading.current_thread().name
-    _emit("exception", message, frames[::-1][:64], thread, excusable, torch_call)
+    _emit("exception", message, frames[::-1][:500], thread, excusable, torch_call)
 
 
 def _calls_torch(traceback: "Any", message: str) -> bool:
@@ -164,6 +164,22 @@ def _audit(event: str, arguments: "Any") -> None:
         _emit("rank", arguments[1].decode("ascii", "replace"))
     elif event == "os.kill" and arguments[0] != os.getpid() and arguments[1]:
         _emit("sent", arguments[0], int(arguments[1]))
+
+
+def _confine(event: str, arguments: "Any") -> None:
+    """A mangled script must not delete or signal what is not its own. This is no sandbox."""
+    if event in ("os.remove", "os.rmdir", "shutil.rmtree") and _State.folder:
+        path = os.fsdecode(os.path.realpath(arguments[0]))
+        is_shared = path.startswith("/dev/shm/") and event == "os.remove"
+        # A warm process has a scratch folder too, beside that of the attempt.
+        is_inside = path.startswith(
+            os.path.dirname(os.path.realpath(_State.folder)) + "/torchrepro-"
+        )
+        if not (is_shared or is_inside):
+            raise PermissionError(1, "a candidate may only delete in its own folder", path)
+    is_signal = event in ("os.kill", "os.killpg") and arguments[1]
+    if is_signal and (arguments[0] < 0 or os.getsid(arguments[0]) != os.getsid(0)):
+        raise PermissionError(1, "a candidate may only signal its own processes")
 
 
 def _note_shared_memory(name: "Any") -> None:
@@ -323,6 +339,8 @@ def _install() -> None:
         os.register_at_fork(after_in_child=_after_fork)
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(_audit)
+        if os.environ.get("TORCHREPRO_VALUES"):  # set for every candidate of `reduce`
+            sys.addaudithook(_confine)
     else:
         _before(sys, "excepthook", lambda _, error, __: _report_uncaught(error))
     if os.environ.get("TORCHREPRO_MODE") == "hook":

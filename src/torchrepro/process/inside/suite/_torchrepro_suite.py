@@ -7,6 +7,7 @@ to the selection that the harness wrote; process/steps.py reads what it says.
 import faulthandler
 import json
 import os
+import re
 import time
 
 import pytest
@@ -31,6 +32,8 @@ _now, _getpid, _open, _write, _close = time.time, os.getpid, os.open, os.write, 
 class _Running:
     reports: "list[Any] | None" = None
     error: "BaseException | None" = None
+    session: "Any" = None
+    was_cut_short = False
 
 
 def _emit(kind: str, *details: object) -> None:
@@ -65,12 +68,15 @@ def pytest_sessionstart() -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_sessionfinish() -> None:
+def pytest_sessionfinish(session: "Any") -> None:
+    _Running.session = session
     _emit("finished")
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_unconfigure() -> "Any":
+def pytest_unconfigure(config: "Any") -> "Any":
+    if _Running.session and not hasattr(config, "workerinput"):
+        _emit("status", int(_Running.session.exitstatus))
     yield
     _dump_faults_for_the_supervisor()
 
@@ -78,17 +84,43 @@ def pytest_unconfigure() -> "Any":
 def _path_of(collector: "Any") -> str:
     """Empty for the session and its root, inside which everything else is collected."""
     path = str(collector.nodeid).partition("::")[0]
+    if not path and _is_file(collector):  # one that was named, outside the root
+        return os.path.relpath(str(collector.fspath), str(collector.config.rootdir))
     return "" if path == "." else path
+
+
+def _is_file(collector: "Any") -> bool:
+    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+
+
+def _is_left_out(path: str) -> bool:
+    is_unwanted = _ONLY is not None and path not in _FILES and not path.startswith("..")
+    return is_unwanted or path in _SELECTION["without"]
+
+
+def _name_of(item: "Any") -> str:
+    """Without the suffix that it has only under `--dist loadgroup`."""
+    is_grouped = getattr(item.config.option, "loadgroup", False) and "xdist_group" in item.keywords
+    return re.sub(r"@[^\]@]*$", "", item.nodeid) if is_grouped else str(item.nodeid)
 
 
 class _Narrowing:
     """Keeps what was not asked for from being imported."""
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: "Any") -> None:
+        """pytest refuses a node id that it cannot find, as in a file that is left out."""
+        config = session.config
+        for word in list(config.args):
+            file, is_node_id, _ = word.partition("::")
+            path = os.path.relpath(file or ".", str(config.rootdir))
+            if is_node_id and os.path.isfile(file) and _is_left_out(path):
+                config.args.remove(word)
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: "Any") -> "Any":
         path = _path_of(collector)
-        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
-        if path in _SELECTION["without"] or (is_file and _ONLY is not None and path not in _FILES):
+        if path in _SELECTION["without"] or (_is_file(collector) and _is_left_out(path)):
             from _pytest.reports import CollectReport
 
             return CollectReport(collector.nodeid, "passed", None, [])
@@ -105,6 +137,7 @@ def pytest_make_collect_report(collector: "Any") -> "Any":
     if path:
         _begin(path, is_test=False)
     outcome = yield
+    _Running.was_cut_short |= bool(outcome.excinfo)
     if path:
         reports = [] if outcome.excinfo else [outcome.get_result()]
         raised = getattr(getattr(reports and reports[0], "call", None), "excinfo", None)
@@ -116,14 +149,15 @@ def pytest_make_collect_report(collector: "Any") -> "Any":
 def pytest_collection_finish(session: "Any") -> None:
     if _ONLY is not None:
         place = {name: index for index, name in enumerate(_ONLY)}
-        wanted = (item for item in session.items if item.nodeid in place)
-        session.items[:] = sorted(wanted, key=lambda item: place[item.nodeid])
-    _emit("collected", [item.nodeid for item in session.items])
+        wanted = (item for item in session.items if _name_of(item) in place)
+        session.items[:] = sorted(wanted, key=lambda item: place[_name_of(item)])
+    if not _Running.was_cut_short:  # pytest comes here even then, with a part of the tests
+        _emit("collected", [_name_of(item) for item in session.items])
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_protocol(item: "Any") -> "Any":
-    _begin(item.nodeid, is_test=True)
+    _begin(_name_of(item), is_test=True)
     reports: list[Any] = []
     _Running.reports = reports
     outcome = yield
@@ -177,7 +211,7 @@ def _frames(error: "BaseException | None") -> "list[tuple[str, str, int]]":
         if not any(part in code.co_filename for part in _PYTESTS_OWN):
             frames.append((code.co_name, code.co_filename, traceback.tb_lineno or 0))
         traceback = traceback.tb_next
-    return frames[::-1][:64]
+    return frames[::-1][:500]
 
 
 def _why_skipped(reports: "list[Any]") -> str:

@@ -1,0 +1,126 @@
+"""How well failures are recognised: `matching.py FOLDER`.
+
+FOLDER holds results files of the catalogue's repros on real builds, and logs of plain runs named
+ID@RELEASE.log. With `--collect RELEASE PYTHON`, one build's are made first.
+
+Each failure is matched against a catalogue without the traces of its own release, and then against
+one without its repro and the repros of the same cause.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import signal
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from torchrepro import api
+from torchrepro.catalogue.known import known_failures, resembling
+from torchrepro.catalogue.targets import DATA
+from torchrepro.core.logs import LogReader
+from torchrepro.core.resemblance import resemblances
+from torchrepro.core.versions import covered
+
+KNOWN = {known.id: known for known in known_failures()}
+
+
+def collect(folder, release, python):
+    ids = [k.id for k in KNOWN.values() if covered(k.header.affected, release, python)]
+    ids = [id for id in ids if not KNOWN[id].header.unconfirmed]
+    results = api.run(*ids, torch=release, python=python, backend="gloo")
+    (folder / f"{release}-{python}.json").write_text(api.render(results, "json"))
+    where = folder / "where.py"
+    where.write_text("import sys; print(sys.executable)")
+    interpreter = api.run(where, torch=release, python=python).results[0].attempts[0].output.strip()
+    failed = [result.repro for result in results.results if result.matches]
+    with ThreadPoolExecutor(4) as pool:
+        for id, log in zip(
+            failed, pool.map(lambda id: plain_log(interpreter, id), failed), strict=True
+        ):
+            if log is not None:
+                (folder / f"{id}@{release}.log").write_bytes(log)
+
+
+def plain_log(interpreter, id):
+    """None if this run happened not to fail."""
+    command = [interpreter, "-X", "faulthandler", DATA / f"repros/{id}.py"]
+    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "TP_SOCKET_IFNAME": "lo"} | KNOWN[id].header.env
+    with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/log", "w+b") as log:
+        run = subprocess.Popen(
+            command, cwd=scratch, env=env, stdout=log, stderr=log, process_group=0
+        )
+        is_hang = any(one.outcome == "hang" for one in KNOWN[id].header.signatures)
+        try:
+            run.wait(25 if is_hang else 120)
+        except subprocess.TimeoutExpired:
+            run.send_signal(signal.SIGABRT)  # the usual way to get the stacks of a hang
+            run.wait()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(run.pid, signal.SIGKILL)
+        log.seek(0)
+        text = log.read()
+    return text if run.returncode or b"Fatal" in text or b"Traceback" in text else None
+
+
+def supervised(folder):
+    for path in sorted(folder.glob("*.json")):
+        for result in api.report(path).results:
+            if result.matches:
+                result.script = str(DATA / f"repros/{result.repro}.py")
+                yield result.repro, result.build.torch.split("+")[0], result
+
+
+def logs(folder):
+    for path in sorted(folder.glob("*.log")):
+        reader = LogReader()
+        reader.feed(path.read_text(errors="replace"))
+        yield *path.stem.split("@"), (reader.traces(), reader.python)
+
+
+def tally(name, failures, candidates):
+    first = strong = wrong = count = 0
+    missed, mistaken = set(), set()
+    for id, release, failure in failures:
+        others = [
+            dataclasses.replace(k, traces=[t for t in k.traces if t.torch != [release]])
+            for k in KNOWN.values()
+        ]
+        if not next(k for k in others if k.id == id).traces:
+            continue  # it is on record for no other release
+        cause, count = KNOWN[id].cause, count + 1
+        best = candidates(failure, release, others)[:1]
+        is_first = bool(best) and KNOWN[best[0].repro].cause == cause
+        first, strong = first + is_first, strong + (is_first and best[0].strength == "strong")
+        rest = candidates(failure, release, [k for k in others if k.cause != cause])
+        is_wrong = any(one.strength == "strong" for one in rest)
+        wrong += is_wrong
+        missed |= set() if is_first else {id}
+        mistaken |= {id} if is_wrong else set()
+    print(f"{name}: {count} failures; right one first {first}, as strong {strong};", end=" ")
+    print(f"strong without it {wrong}\n  missed: {sorted(missed)}\n  mistaken: {sorted(mistaken)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--collect", nargs=2, metavar=("RELEASE", "PYTHON"))
+    arguments = parser.parse_args()
+    if arguments.collect:
+        arguments.folder.mkdir(parents=True, exist_ok=True)
+        collect(arguments.folder.absolute(), *arguments.collect)
+    else:
+        results = list(supervised(arguments.folder))
+        tally("Supervised", results, lambda result, _, known: resembling(result, known))
+        tally(
+            "Supervised, script unread",
+            results,
+            lambda result, _, known: resembling(result.model_copy(update={"script": None}), known),
+        )
+        tally(
+            "Plain logs",
+            logs(arguments.folder),
+            lambda log, torch, known: resemblances(log[0], known, torch=torch, python=log[1]),
+        )

@@ -1,0 +1,54 @@
+"""The known failures that a user's own failure is compared with."""
+
+import ast
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from torchrepro._files import read_source
+from torchrepro.catalogue.project import own_targets
+from torchrepro.catalogue.targets import find_targets
+from torchrepro.core.errors import InputError
+from torchrepro.core.model import Resemblance, Result, Results
+from torchrepro.core.resemblance import Known, resemblances
+from torchrepro.core.traces import trace_of
+from torchrepro.core.usage import Usage
+from torchrepro.core.uses import Module
+
+
+def known_failures() -> list[Known]:
+    repros = find_targets((), own=own_targets)
+    return [Known(r.id, r.header, r.evidence.traces) for r in repros if r.header]
+
+
+def resembling(result: Result, known: Sequence[Known]) -> list[Resemblance]:
+    return resemblances(
+        [trace_of(failure) for failure in result.distinct_failures],
+        known,
+        torch=result.build.torch,
+        python=result.build.python,
+        uses=_uses_of(result.script) if result.script else None,
+    )
+
+
+def add_resemblances(results: Results) -> None:
+    """Say of each failure of the user's own targets which known ones it looks like."""
+    own = [r for r in results.results if r.failures and (r.script or r.area is None)]
+    known = known_failures() if own else []
+    by_kind: dict[object, list[Resemblance]] = {}  # a thousand tests may fail alike
+    for result in own:
+        kind = (result.script, result.build.label, *(f.signature for f in result.distinct_failures))
+        if kind not in by_kind:
+            by_kind[kind] = resembling(result, [one for one in known if one.id != result.repro])
+        result.resembles = by_kind[kind]
+    failed = {(r.suite, r.name): r.resembles for r in own if r.side == "candidate"}
+    for finding in results.gate.findings if results.gate else ():
+        finding.resembles = failed.get((finding.suite, finding.case), [])
+
+
+def _uses_of(script: str) -> Callable[[Sequence[str]], bool] | None:
+    with contextlib.suppress(InputError, SyntaxError, ValueError, RecursionError):
+        usage = Usage()
+        usage.add(script, "", Module([ast.parse(read_source(Path(script)))]))
+        return lambda triggers: bool(usage.places_of(triggers))
+    return None

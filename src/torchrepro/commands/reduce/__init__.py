@@ -1,0 +1,99 @@
+"""`reduce`: shrinks a script while it fails in the same way."""
+
+import ast
+import dataclasses
+import json
+import os
+from pathlib import Path
+
+from torchrepro._files import check_writable, read_source
+from torchrepro.catalogue.targets import Target, load_script
+from torchrepro.commands.reduce.reduction import Reduction
+from torchrepro.commands.requests import ReduceRequest
+from torchrepro.commands.session import engine_for, only_case
+from torchrepro.core.errors import InputError, TorchreproError
+from torchrepro.core.model import Attempt, Result, Results
+from torchrepro.core.progress import Progress
+from torchrepro.core.reduction.search import lines_in
+from torchrepro.core.signatures import is_locatable
+from torchrepro.engine.cases import Case
+from torchrepro.engine.runner import Engine
+from torchrepro.envs.interpreters import current_python
+from torchrepro.envs.requests import is_torch
+
+MIN_RATE = 0.1
+_MOST_LINES = 3000
+
+
+def reduce(request: ReduceRequest, progress: Progress) -> Results:
+    script = script_to_reduce(request.script, request.out)
+    with engine_for(request, progress, MIN_RATE) as engine:
+        case = case_of(request, engine, script)
+        first, failure = see_it_fail(engine, case)
+        results = Results(command="reduce", id=engine.id, results=[first])
+        reduction = Reduction(engine, case, failure, request.out, metadata_of(case))
+        try:
+            reduction.run()
+        except KeyboardInterrupt:
+            results.complete = False
+    results.reduce, results.notes = reduction.describe(), [*reduction.notes, *reduction.needs()]
+    return results
+
+
+def script_to_reduce(path: Path, out: Path) -> Target:
+    """Check all that can be checked before anything is installed."""
+    source = read_source(path)
+    if out.exists() and os.path.samefile(path, out):
+        raise InputError(f"{out} is the script itself, which is never changed; choose another -o")
+    check_writable(out)
+    if lines_in(source) > _MOST_LINES:
+        raise InputError(f"{path} has more than the limit of {_MOST_LINES:,} lines")
+    try:
+        compile(ast.unparse(ast.parse(source)), str(path), "exec")
+    except SyntaxError as error:
+        raise InputError(f"{path} has a syntax error, line {error.lineno}: {error.msg}") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise InputError(f"{path} cannot be parsed: {error}") from None
+    script = load_script(path)
+    return dataclasses.replace(script, metadata=dataclasses.replace(script.metadata, header=None))
+
+
+def case_of(request: ReduceRequest, engine: Engine, script: Target) -> Case:
+    """Without a build, the script runs in the active environment."""
+    if request.torch is None and "/" not in (request.python or ""):
+        if request.python or request.project:
+            raise InputError("say where the script fails: --torch VERSION, or --python with a path")
+        request = dataclasses.replace(request, python=os.path.abspath(current_python()))
+    return only_case(request, engine, script)
+
+
+def see_it_fail(engine: Engine, case: Case) -> tuple[Result, Attempt]:
+    result = engine.run_case(case)
+    failure = max(result.distinct_failures, key=result.count_of, default=None)
+    where = f"{case.target.words[0]} on {result.build.label}"
+    if failure is None and result.status == "clean":
+        raise TorchreproError(
+            f"{where} did not fail ({result.summary}). For a rarer failure, lower --min-rate"
+        )
+    if failure is None or failure.outcome == "killed":
+        raise TorchreproError(f"{where}: {failure.title if failure else result.summary}")
+    if failure.message.startswith(("ModuleNotFoundError", "SyntaxError")):
+        raise TorchreproError(f"{where} cannot start: {failure.message}. See --with and --project")
+    engine.provider.progress.say(f"{failure.title} ({result.summary})")
+    if failure.outcome == "hang" and not is_locatable(failure):
+        engine.provider.progress.say("It hangs outside torch's native code, and may be only slow.")
+    return result, failure
+
+
+def metadata_of(case: Case, *torch: str) -> str:
+    """A PEP 723 block, if the script needs more than any torch."""
+    needs = [
+        *case.target.metadata.dependencies,
+        *(case.cell.spec.requirements if case.cell.spec else ()),
+    ]
+    others = [
+        need for need in needs if not (is_torch(need) or need.startswith("/") or "://" in need)
+    ]
+    if not (others or torch):
+        return ""
+    return f"# /// script\n# dependencies = {json.dumps([*(torch or ['torch']), *others])}\n# ///\n"

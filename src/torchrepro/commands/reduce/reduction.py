@@ -1,0 +1,127 @@
+"""One reduction: shrink in forks, confirm afresh, and keep the best script on disk."""
+
+import ast
+import contextlib
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from torchrepro._files import read_source, write_text
+from torchrepro.catalogue.targets import display_path
+from torchrepro.commands.reduce.judge import Judge, OutOfTime
+from torchrepro.core.model import Attempt, Reduce, Result
+from torchrepro.core.reduction.sameness import fails_alike
+from torchrepro.core.reduction.search import Search, lines_in
+from torchrepro.core.reduction.syntax import nodes
+from torchrepro.core.secrets import hide
+from torchrepro.core.statistics import attempts_for
+from torchrepro.core.text import storable
+from torchrepro.engine.cases import Case
+from torchrepro.engine.runner import Engine
+
+
+class Reduction:
+    def __init__(self, engine: Engine, case: Case, failure: Attempt, out: Path, top: str) -> None:
+        """`top` is a comment to write above the script."""
+        assert case.target.path
+        self.confirmation: Result | None = None  # fresh attempts of what is in `out`
+        self.notes: list[str] = []
+        self._engine = engine
+        self._progress = engine.provider.progress
+        self._case = case
+        self._failure = failure
+        self._out = out
+        self._top = top
+        self._original = read_source(case.target.path)
+        self._history = [self._original]
+        self._judge: Judge | None = None
+        self._is_finished = False
+
+    def run(self, share: float = 1) -> None:
+        """`share` is its part of the budget. Confirming the result comes on top of that."""
+        self._write()
+        with (
+            tempfile.TemporaryDirectory(prefix="torchrepro-") as folder,
+            ThreadPoolExecutor(self._engine.options.jobs) as pool,
+        ):
+            self._judge = judge = Judge(self._engine, self._case, self._failure, Path(folder), pool)
+            try:
+                self._shrink_and_confirm(judge, self._engine.seconds_left * share)
+            except KeyboardInterrupt:
+                self._engine.stop()
+                raise
+
+    def _shrink_and_confirm(self, judge: Judge, seconds: float) -> None:
+        with self._engine.only_for(seconds):
+            self._shrink(judge, warm=not self._engine.options.fresh)
+            while not self._confirm(judge) and self._history[1:]:
+                # A fork can invent a fault, and a short timeout a hang.
+                del self._history[(len(self._history) + 1) // 2 :]
+                self._write()
+                if judge.is_warm and self._confirm(judge):
+                    self._progress.say("The smallest script failed only in a fork; going on fresh.")
+                    self._shrink(judge, warm=False)
+
+    def _shrink(self, judge: Judge, *, warm: bool) -> None:
+        source, self._is_finished = self._history[-1], False
+        with contextlib.suppress(OutOfTime):
+            if warm and not judge.calibrate(source, warm=True):
+                self._progress.say("It does not fail in a fork, so every candidate starts afresh.")
+                warm = False
+            if not warm and not judge.calibrate(source, warm=False):
+                self.notes.append(
+                    "It was not shrunk, since it did not fail in a scratch folder. If it reads"
+                    " files, name them by absolute paths."
+                )
+                return
+            Search(source, self._keep).run(judge, with_sizes=judge.rate == 1)
+            self._is_finished = True
+
+    def _keep(self, source: str) -> None:
+        assert self._judge
+        self._history.append(source)
+        self._write()
+        self._progress.status(f"{lines_in(source)} lines, after {self._judge.tried} candidates")
+
+    @property
+    def text(self) -> str:
+        return self._top + self._history[-1] if self._history[1:] else self._original
+
+    def _write(self) -> None:
+        self.confirmation = None
+        write_text(self._out, self.text)
+
+    def _confirm(self, judge: Judge) -> bool:
+        """Run what is in `out` as a user would."""
+        if self.confirmation is None:
+            self._progress.status(f"confirming {lines_in(self.text)} lines in fresh interpreters")
+            tries = max(3, attempts_for(judge.rate / 2 or 0.1, 0.95))
+            self.confirmation = judge.confirm(self._out, tries)
+        return self.is_confirmed
+
+    @property
+    def is_confirmed(self) -> bool:
+        failures = self.confirmation.distinct_failures if self.confirmation else []
+        return any(fails_alike(failure, self._failure) for failure in failures)
+
+    def needs(self) -> list[str]:
+        """Say what the result takes besides its own text."""
+        assert self._case.target.path
+        tree, folder = ast.parse(self.text), self._case.target.path.parent
+        names = [node.module or "" for node in nodes(tree, ast.ImportFrom)]
+        names += [alias.name for node in nodes(tree, ast.Import) for alias in node.names]
+        tops = sorted({name.partition(".")[0] for name in names if name})
+        own = [top for top in tops if (folder / f"{top}.py").exists() or (folder / top).is_dir()]
+        return [f"It still imports your {', '.join(own)}, which was not shrunk."] * bool(own)
+
+    def describe(self) -> Reduce:
+        return Reduce(
+            lines_before=lines_in(self._original),
+            lines_after=lines_in(self.text),
+            candidates=self._judge.tried if self._judge else 0,
+            confirmed=self.is_confirmed,
+            path=storable(display_path(self._out.absolute())),
+            happens=self._failure.title,
+            finished=self._is_finished,
+            script=hide(self.text, self._engine.logbook.secrets),
+        )

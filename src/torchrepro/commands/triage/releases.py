@@ -1,0 +1,68 @@
+"""Looks for the release that fixed a script's failure, and for the one that brought it."""
+
+import dataclasses
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from torchrepro.commands.bisect.driver import Bisection
+from torchrepro.core.errors import TorchreproError
+from torchrepro.core.model import Triage
+from torchrepro.core.versions import minor
+from torchrepro.engine.cases import Case
+from torchrepro.engine.runner import Engine
+from torchrepro.envs.history import History, find_history
+from torchrepro.envs.interpreters import version_of
+from torchrepro.envs.resolver import Resolver
+
+
+class Releases:
+    def __init__(self, engine: Engine, resolver: Resolver, case: Case) -> None:
+        self._engine = engine
+        self._case = case
+        self._problem = "No other release was tried. For that, name a version with --torch."
+        self._histories: list[History] = []
+        spec = case.cell.spec
+        if spec is None or spec.wheel is None:
+            return
+        version, python = str(spec.wheel.version), minor(version_of(spec.python))
+        try:
+            is_nightly = spec.wheel.version.is_devrelease
+            newest = (
+                "nightly"
+                if is_nightly
+                else resolver.newest_matching(SpecifierSet(), spec.source, python)
+            )
+            for good in [newest] * (newest != spec.wheel.version.public) + [None]:
+                self._histories.append(
+                    find_history(resolver, good, version, python, spec.source.name)
+                )
+        except TorchreproError as error:
+            self._problem = f"No other release was tried: {error}"
+
+    def forecast(self) -> str:
+        """Say how many builds a search may install."""
+        own = self._case.spec and not self._engine.provider.is_cached(self._case.spec)
+        others = [sum(spec is not None for spec in one.specs) - 1 for one in self._histories]
+        if not any(others):
+            return f"This installs {int(bool(own))} build(s)."
+        usual = sum(min(count, count.bit_length() + 1) for count in others)
+        return (
+            f"This may install up to {sum(others) + bool(own)} builds, and usually about {usual},"
+            " unless the failure is a known one. --budget and --cache-limit set limits."
+        )
+
+    def search(self, script: Path, answer: Triage, notes: list[str]) -> None:
+        """`good` and `bad` are where it began, if that was found, and else where it was fixed."""
+        target = dataclasses.replace(self._case.target, path=script)
+        case = dataclasses.replace(self._case, target=target)
+        notes += [self._problem] * (not self._histories)
+        for history in (one for one in self._histories if one.versions[1:]):
+            found = Bisection(self._engine, case, history, has_good=history.finds_fix).run()
+            assert found.bisect
+            found.bisect.notes += found.errors
+            answer.searches.append(found.bisect)
+            if found.bisect.good and (found.bisect.conclusive or answer.good is None):
+                answer.good, answer.bad = found.bisect.good, found.bisect.bad
+            if not found.complete:
+                raise KeyboardInterrupt

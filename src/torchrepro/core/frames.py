@@ -1,0 +1,17 @@
+"""Whose code a Python frame is in, going by its file's name."""
+
+import re
+
+GENERATED_CODE = "generated code"  # stands for the native frames of code made at run time
+_INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python3[.\w]*)/(.+)")
+_GENERATED = re.compile(r"^<|/torchinductor_")
+
+
+def installed_name(file: str) -> str | None:
+    """For a file of a package or of Python, its path from there, as in torch/nn/functional.py."""
+    found = _INSTALLED.fullmatch(file)
+    return found[1] if found else file if file.startswith("torch/") else None
+
+
+def is_users(file: str) -> bool:
+    return installed_name(file) is None and not _GENERATED.search(file)

@@ -1,0 +1,188 @@
+"""`reduce` and `triage`: the passes against a judge in this process, then the commands."""
+
+import ast
+import contextlib
+import textwrap
+import types
+
+import pytest
+from standin import ABORT, SEGV, every, torch_wheel
+
+from torchrepro.core.reduction.search import Search
+
+CRASHES = f"""
+import ctypes
+def other(): {ABORT}
+"""
+BURIED = """
+    import json
+    import torch
+
+    def load(text):
+        return json.loads(text)["steps"]
+
+    def train(steps):
+        for step in range(steps):
+            print(step)
+            {line}
+
+    if __name__ == "__main__":
+        train(load('{{"steps": 2}}'))
+        {last}
+    """
+
+
+class InProcess:
+    """A script fails if it calls `boom` with a size above 5."""
+
+    width = 2
+
+    def first_failing(self, sources):
+        return next((index for index, source in enumerate(sources) if self.fails(source)), None)
+
+    def values_of(self, spying):
+        return {}
+
+    def fails(self, source):
+        sizes = []
+        with contextlib.suppress(Exception):
+            exec(
+                source.replace("import lib", ""), {"lib": types.SimpleNamespace(boom=sizes.append)}
+            )
+            return any(isinstance(size, int) and size > 5 for size in sizes)
+        return False
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = 1\ny = 10\nz = x + 1\nlib.boom(y)",
+        "for i in range(3):\n if i < 9:\n  try: lib.boom(10)\n  finally: i = 0",
+        "def f(a, b=2):\n c = a\n return c\ndef g(n): lib.boom(f(n))\ng(10)",
+        "class A:\n def __init__(s0, n): pass\nclass B:\n def __init__(self, n): self.n = n\n"
+        " def go(self): lib.boom(self.n)\nb = B(10)\nb.go()",
+        "d = {}\nd['k'] = 10\n[lib.boom(n) for n in [d['k'], 3]]",
+        "a, b = 1, 100000\nlib.boom(b + a)",
+    ],
+    ids=["statements", "blocks", "helpers", "classes", "containers", "sizes"],
+)
+def test_the_passes_leave_only_the_call(source):
+    search = Search(f"import lib\n{source}\n", lambda smaller: ast.parse(smaller))
+    search.run(InProcess())
+    assert search.source == "import lib\nlib.boom(10)\n"
+
+
+def buried(cli, line="torch.work()", last="pass"):
+    return cli.write("job.py", BURIED.format(line=line, last=last))
+
+
+def reduce(cli, script, *more):
+    done = cli(
+        "reduce", script, "-o", "small.py", "--torch", "2.4.0", "--python", cli.python, *more
+    )
+    done.small = (cli.folder / "small.py").read_text() if done.data else None
+    return done
+
+
+def test_it_keeps_the_first_crash_and_leaves_the_script_alone(cli):
+    torch_wheel(cli.wheels, "2.4.0", SEGV, on_import=CRASHES)
+    script = buried(cli, last="torch.other()")
+    before = (cli.folder / script).read_text()
+    done = reduce(cli, script)
+    assert (done.status, done.small) == (0, "import torch\ntorch.work()\n")
+    assert done.data["reduce"].items() >= {"lines_after": 2, "confirmed": True}.items()
+    assert done.data["reduce"]["lines_before"] == len(before.splitlines())
+    assert (cli.folder / script).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("work", "line", "kept"),
+    [
+        (SEGV, "__import__('atexit').register(torch.work)", "atexit"),
+        (SEGV, "__import__('os').fork() or torch.work()", "fork"),
+        (every(2), "step or torch.work()", "torch.work()"),
+        (f"if imported_in == os.getpid(): {SEGV}", "torch.work()", "torch.work()"),
+    ],
+    ids=["at exit", "in a child", "a race", "hidden by a fork"],
+)
+def test_other_kinds_of_crash(cli, work, line, kept):
+    torch_wheel(cli.wheels, "2.4.0", work)
+    done = reduce(cli, buried(cli, line), "--jobs", "1")
+    assert (done.status, kept in done.small, "json" in done.small) == (0, True, False), done.output
+
+
+def test_a_hang_does_not_become_one_of_the_scripts_own(cli):
+    torch_wheel(cli.wheels, "2.4.0", "time.sleep(99)")
+    script = cli.write("job.py", "import time, torch\nx = 1\ntorch.work()\ntime.sleep(99)")
+    done = reduce(cli, script, "--timeout", "1")
+    assert (done.status, done.small) == (0, "import torch\ntorch.work()\n")
+
+
+def test_a_spent_budget_leaves_the_best_script_so_far(cli):
+    torch_wheel(cli.wheels, "2.4.0", f"time.sleep(0.3); {SEGV}")
+    cli("run", cli.script("warm_up"), "--torch", "2.4.0", "--python", cli.python)
+    done = reduce(cli, buried(cli), "--budget", "3")
+    assert (done.status, done.data["reduce"]["finished"]) == (0, False)
+    assert "torch.work()" in done.small
+
+
+def test_a_candidate_cannot_delete_outside_its_folder(cli):
+    torch_wheel(cli.wheels, "2.4.0", SEGV)
+    kept = cli.folder / cli.write("data/kept", "")
+    source = f"""
+        import os, shutil, torch
+        if os.path.exists("job.py"):
+            torch.work()
+        shutil.rmtree({str(kept.parent)!r})
+        """
+    done = reduce(cli, cli.write("job.py", textwrap.dedent(source)))
+    assert (done.status, kept.exists(), "scratch folder" in done.output) == (2, True, True)
+
+
+@pytest.mark.parametrize("command", ["reduce", "triage"])
+@pytest.mark.parametrize(
+    ("source", "out", "said"),
+    [
+        ("import torch", "out", "did not fail"),
+        ("import torch\ndef f(:", "out", "syntax error, line 2"),
+        ("import no_such_package", "out", "cannot start"),
+        ("import torch", "repro.py", "never changed"),
+    ],
+)
+def test_what_cannot_be_reduced_is_refused(cli, command, source, out, said):
+    torch_wheel(cli.wheels, "2.4.0")
+    out = "." if command == "triage" and out == "repro.py" else out
+    script = cli.write("repro.py", source)
+    done = cli(command, script, "-o", out, "--torch", "2.4.0", "--min-rate", "0.9")
+    assert (done.status, said in done.output) == (2, True), done.output
+    assert not (cli.folder / "out").exists()
+
+
+def test_triage_finds_the_releases_and_writes_a_report_that_can_be_posted(cli):
+    for minor, work in {2: "pass", 3: SEGV, 4: SEGV, 5: "pass"}.items():
+        torch_wheel(
+            cli.wheels, f"2.{minor}.0", f"print(os.environ['HF_TOKEN'], sys.prefix); {work}"
+        )
+    cli.env["HF_TOKEN"] = "hf_1234567890"
+    done = cli("triage", buried(cli), "-o", "out", "--torch", "2.4.0", "--python", cli.python)
+    assert done.data["triage"].items() >= {"known": None, "good": "2.2.0", "bad": "2.3.0"}.items()
+    assert (done.status, done.output.startswith("This may install up to 4 builds")) == (0, True)
+    report = (cli.folder / "out/report.md").read_text()
+    for wanted in ("torch.work()", "10 of 10 runs", "no longer on 2.5.0", "PyTorch version: 2.4.0"):
+        assert wanted in report
+    for private in (str(cli.folder.parent), "hf_1234567890", "/lib/python"):
+        assert private not in report
+    assert cli("new", "found", "--from", "out", "--python", cli.python).status == 0
+    assert 'version = "2.4.0"' in (cli.folder / "repros/found.py").read_text()
+
+
+def test_triage_leads_with_the_workaround_of_a_known_failure(cli):
+    torch_wheel(cli.wheels, "2.3.0"), torch_wheel(cli.wheels, "2.4.0", SEGV)
+    cli.repro("affected = [{}]", 'triggers = "torch.work"', 'workaround = "Rest"')
+    cli.write("pyproject.toml", "[tool.torchrepro]\nscripts = 'repros'")
+    cli("run", "bug", "--torch", "2.4.0")
+    cli("record", (cli.folder / "results.json").rename(cli.folder / "bug.json"))
+    done = cli("triage", cli.script(), "-o", "out", "--torch", "2.4.0")
+    assert (done.status, done.data["triage"]["known"]) == (0, "bug")
+    assert (cli.folder / "out/report.md").read_text().startswith("**Workaround:** Rest")
+    assert not any("2.3.0" in wheel.name for wheel in (cli.cache / "builds").iterdir())
