@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 from packaging.version import Version
-from torchrepro.core.names import table_of
 
 from torchrepro import api
 from torchrepro.catalogue.targets import DATA
+from torchrepro.core.names import table_of
 from torchrepro.core.versions import last_patches
 
 OLDEST = Version("1.13")

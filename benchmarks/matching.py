@@ -14,6 +14,7 @@ import os
 import signal
 import subprocess
 import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -81,26 +82,27 @@ def logs(folder):
 
 
 def tally(name, failures, candidates):
-    first = strong = wrong = count = 0
-    missed, mistaken = set(), set()
+    counts, missed, mistaken = Counter(), set(), set()
     for id, release, failure in failures:
-        others = [
-            dataclasses.replace(k, traces=[t for t in k.traces if t.torch != [release]])
+        cause = KNOWN[id].cause
+        rest = candidates(failure, release, [k for k in KNOWN.values() if k.cause != cause])
+        counts["failures"] += 1
+        if any(one.strength == "strong" for one in rest):
+            counts["strong without their repro"] += 1
+            mistaken.add(id)
+        others = {
+            k.id: dataclasses.replace(k, traces=[t for t in k.traces if t.torch != [release]])
             for k in KNOWN.values()
-        ]
-        if not next(k for k in others if k.id == id).traces:
-            continue  # it is on record for no other release
-        cause, count = KNOWN[id].cause, count + 1
-        best = candidates(failure, release, others)[:1]
-        is_first = bool(best) and KNOWN[best[0].repro].cause == cause
-        first, strong = first + is_first, strong + (is_first and best[0].strength == "strong")
-        rest = candidates(failure, release, [k for k in others if k.cause != cause])
-        is_wrong = any(one.strength == "strong" for one in rest)
-        wrong += is_wrong
-        missed |= set() if is_first else {id}
-        mistaken |= {id} if is_wrong else set()
-    print(f"{name}: {count} failures; right one first {first}, as strong {strong};", end=" ")
-    print(f"strong without it {wrong}\n  missed: {sorted(missed)}\n  mistaken: {sorted(mistaken)}")
+        }
+        if others[id].traces:
+            counts["with a trace from another release"] += 1
+            best = candidates(failure, release, list(others.values()))[:1]
+            if best and KNOWN[best[0].repro].cause == cause:
+                counts["right one first"] += 1
+                counts["and strong"] += best[0].strength == "strong"
+            else:
+                missed.add(id)
+    print(f"{name}: {dict(counts)}\n  missed: {sorted(missed)}\n  mistaken: {sorted(mistaken)}")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ def emit(path: Path, text: str) -> None:
 
 def screen_for(arguments: Namespace) -> Screen:
     """Choose the screen. Standard output is left to a report that is sent there."""
-    return Screen(stderr=any(value == _STANDARD_OUTPUT for value in vars(arguments).values()))
+    reports = (*RENDERERS, "write_matrix", "github_matrix")
+    return Screen(stderr=any(getattr(arguments, r, None) == _STANDARD_OUTPUT for r in reports))
 
 
 def finish(results: Results, arguments: Namespace) -> int:

@@ -93,7 +93,7 @@ def _of_log(chunks: Iterator[str], request: MatchRequest) -> Match:
     stacks = sum(bool(trace.native or trace.python or trace.calls) for trace in traces)
     seen = [
         reader.signal or "no signal",
-        f"{stacks or 'no'} stack(s) with frames of torch or calls",
+        f"{stacks} usable stack(s)",
         f"torch {torch}" if torch else "no version of torch (give --torch)",
         *([f"Python {python}"] if python else []),
     ]

@@ -4,6 +4,7 @@ Nothing is expected at the start of a line, where launchers put times, ranks and
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from torchrepro.core.model import NativeFrame, Outcome, PythonFrame, Stack, Trace
@@ -23,13 +24,13 @@ _SIGNALS = {
     "SIGILL": r"Illegal instruction|exit ?code ?:? -4\b",
 }
 _SIGNAL = re.compile("|".join(f"(?P<{name}>{name}|{text})" for name, text in _SIGNALS.items()))
-# Text with none of these, and no stack left open, is not read line by line.
+# A line with none of these, outside a stack, is not read.
 _MARKS = (
-    *("most recent call", "Fatal ", "#0 ", "Thread ", "SIG", "fault", "Abort", "Bus error"),
-    *("loating", "Illegal", "code", "terminate ", "what()", "FATAL", "ASSERT", "MKL", "Tracer"),
-    *("(): ", "double free", "corrupted ", "orch"),
+    *("most recent call", "Fatal Python", "#0", "Thread ", "SIG", "ion fault", "segfault"),
+    *("Aborted", "Bus error", "point exception", "Illegal ins", "exitcode", "exit code"),
+    *("terminate called", "(): ", "FATAL", "ASSERT", "MKL ERROR", "Tracer::", "double free"),
+    *("corrupted ", "runtime state", "orch==", "orch version", "orch-1", "orch-2"),
 )
-_WORTH_READING = re.compile("|".join(map(re.escape, _MARKS)))
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RANK = re.compile(r"\[(?:rank|default) ?\d+\]|\[\d+,\d+\]|\bpid=\d+|^ *\d+: |^[\w.-]+ +\| ")
 _BEGINS = re.compile(
@@ -37,11 +38,12 @@ _BEGINS = re.compile(
     r"|(?P<current>Current thread 0x|Stack \(most recent call first)"
     r"|(?P<other>Thread 0x\w+.* \(most recent call first)"
     r"|(?P<sampled>Thread \w+ \((?:idle|active)(?P<gil>\+gil)?\))"
-    r"|(?P<native>(?<!frame )#0 )"
+    r"|(?P<thrown>frame #0: (?!0x))|(?P<native>#0 )"
 )
 _PYTHON = re.compile(r'File "(?P<file>[^"]+)", line \d+,? in (?P<function>\S+)')
-_SAMPLED = re.compile(r"(?P<function>\S.*) \((?P<file>[^():]+)(?::\d+)?\)$")  # as py-spy prints
+_SAMPLED = re.compile(r"^\s*(?P<function>\S.*) \((?P<file>[^():]+)(?::\d+)?\)$")  # py-spy's
 _NATIVE = re.compile(r"#\d+ +(?:0x\w+ in )?(?P<function>.+?)(?: from (?P<library>\S+)| at \S+)?$")
+_THROWN = re.compile(r"frame #\d+: (?P<function>.+) \+ 0x\w+ \(0x\w+ in (?P<library>\S+)\)$")
 _RAISED = re.compile(r"(?<![\w.])(?:\w+\.)*(\w*(?:Error|Exception|Interrupt)(?:: .*|$))")
 _TORCH = re.compile(r"(?i)(?<![\w-])(?:py)?torch(?: version:? |==|-)([12]\.\d+\.\d+)")
 _PYTHON_VERSION = re.compile(r"/python(3\.\d+t?)/")
@@ -73,10 +75,15 @@ class LogReader:
     def feed(self, chunk: str) -> None:
         text, _, rest = (self._rest + chunk).replace("\r", "\n").rpartition("\n")
         self._rest = rest[-_LONGEST_LINE:]
-        if self._open or any(mark in text for mark in _MARKS):
-            for line in text.split("\n"):
-                if line and (self._open or _WORTH_READING.search(line)):
-                    self._read(_COLOUR.sub("", line[:_LONGEST_LINE]).rstrip())
+        text += "\n"
+        place = 0
+        for start in sorted({0, *(start for mark in _MARKS for start in _lines_with(mark, text))}):
+            while start >= place or (self._open and place < len(text)):
+                place = max(place, start)
+                end = text.index("\n", place)
+                line, place = text[place : min(end, place + _LONGEST_LINE)], end + 1
+                if line:
+                    self._read(_COLOUR.sub("", line).rstrip())
 
     def _read(self, line: str) -> None:
         rank = found[0].strip() if (found := _RANK.search(line[:120])) else ""
@@ -113,8 +120,10 @@ class LogReader:
 
     def _add(self, block: _Block, line: str) -> bool:
         """Whether the line is a frame of this stack."""
-        if block.kind == "native" and (found := _NATIVE.search(line)):
-            function = "" if "??" in found["function"] else short_name(_callee(found["function"]))
+        native = {"native": _NATIVE, "thrown": _THROWN}.get(block.kind)
+        if native and (found := native.search(line)):
+            is_unknown = found["function"].startswith(("??", "<"))
+            function = "" if is_unknown else short_name(_callee(found["function"]))
             block.native.append(NativeFrame(function=function, library=_library(found, function)))
         elif found := (_SAMPLED if block.kind == "sampled" else _PYTHON).search(line):
             file, function = found["file"], found["function"]
@@ -170,13 +179,21 @@ class LogReader:
                 traces.append(
                     trace.model_copy(update={"outcome": "hang" if is_stuck else "exception"})
                 )
-            elif not (kind == "other" and knows_thread):
+            elif not (kind == "other" and knows_thread) and (kind != "thrown" or has_crashed):
                 seen = trace.model_dump(include={"native", "python", "calls", "holds_gil"})
                 elsewhere = kind == "other" and has_crashed
                 traces.append(
                     whole.model_copy(update={**seen, "outcome": outcome, "elsewhere": elsewhere})
                 )
         return traces
+
+
+def _lines_with(mark: str, text: str) -> Iterator[int]:
+    """Where each begins. Searching for plain text is many times faster than any pattern."""
+    place = 0
+    while (found := text.find(mark, place)) >= 0:
+        yield text.rfind("\n", 0, found) + 1
+        place = text.index("\n", found)
 
 
 def _callee(text: str) -> str:

@@ -28,7 +28,7 @@ _COMMON_PYTHON = re.compile(
 )
 _BOILERPLATE = {
     *("internal", "assert", "failed", "at", "please", "report", "a", "bug", "to", "pytorch", "n"),
-    *("runtimeerror", "what", "error", "the", "of", "cpp"),
+    *("runtimeerror", "what", "error", "the", "of", "cpp", "after", "throwing", "an", "instance"),
 }
 
 
@@ -86,6 +86,8 @@ def resemblances(
 def _compare(trace: Trace, recorded: Trace, known: Known) -> _Likeness:
     likeness = _Likeness()
     _compare_messages(trace, recorded, likeness)
+    if trace.outcome == "exception" and trace.messages and not likeness.score:
+        return likeness  # another error from the same place is another failure
     is_same_signal = None in (trace.signal, recorded.signal) or trace.signal == recorded.signal
     if trace.outcome == recorded.outcome:
         is_told = likeness.is_telling
@@ -112,13 +114,12 @@ def _words(message: str) -> set[str]:
 def _compare_messages(trace: Trace, recorded: Trace, likeness: _Likeness) -> None:
     for theirs in recorded.messages:
         wanted = _words(theirs)
-        for words in map(_words, trace.messages):
-            if wanted and len(words & wanted) >= 0.7 * len(words | wanted):
-                is_common = bool(_COMMON_MESSAGE.search(theirs)) or len(wanted) < 3
-                likeness.add(1 if is_common else 5, f'the message "{theirs[:80]}"')
-                likeness.is_telling |= not is_common
-                likeness.is_close |= trace.outcome == "exception" and bool(trace.python)
-                break
+        each = filter(None, map(_words, trace.messages))
+        share = max((len(ours & wanted) / len(ours | wanted) for ours in each), default=0)
+        if share >= 0.7:
+            is_own = share >= 0.85 and len(wanted) > 1 and not _COMMON_MESSAGE.search(theirs)
+            likeness.add(5 if is_own else 1, f'the message "{theirs[:80]}"')
+            likeness.is_telling |= is_own
 
 
 def _compare_native(trace: Trace, recorded: Trace, likeness: _Likeness) -> None:

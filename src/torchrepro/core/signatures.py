@@ -15,7 +15,7 @@ _MACHINERY = re.compile(
     r"|int_(free|malloc)|unlink_chunk|run_exit_handlers|exit$|start$|sem_|new_sem|do_futex|cxa_"
     r"|gxx_|Unwind_|cxxabiv1|gnu_cxx|ffi_|ctypes_|call_function_pointer|execute_native_thread)"
     r"|\?|std::|fmt::|pybind11|faulthandler|(?i:gomp_)"
-    r"|c10::(function_ref|intrusive_ptr|detail|impl::wrap)|at::(internal::|parallel_for|TensorIterator|native::DispatchStub))"
+    r"|c10::(Error|Throw|function_ref|intrusive_ptr|detail|impl::wrap)|at::(internal::|parallel_for|TensorIterator|native::DispatchStub))"
 )
 _ALLOCATOR = re.compile(
     r"_*(GI_)?_*(libc_|int_|posix_|mid_|aligned_)?(c?free|(m|c|re)?alloc|memalign|unlink_chunk)"

@@ -13,15 +13,19 @@ _MOST_MESSAGES = 6
 # What native code prints as it fails.
 NOTABLE = re.compile(
     r"terminate called.*|what\(\): .*|Fatal Python error: \w+: .*|FATAL: exception not rethrown"
-    r"|\S* ?INTERNAL ASSERT FAILED.*|MKL ERROR: .*|`PythonTracer::stop.*"
+    r"|(?<!\S)(?:\S+ )?INTERNAL ASSERT FAILED.*|MKL ERROR: .*|`PythonTracer::stop.*"
     r"|(?:free|malloc|realloc|munmap_chunk)\(\): .*|double free or .*|corrupted (?:size|double).*"
 )
 
 
 def normalised(message: str) -> str:
     """One line, with no folder, address or number."""
-    line = re.sub(r"[\w.~-]*(?:/[\w.+-]+)*/(?=[\w.+-])", "", message.strip().split("\n")[0][:400])
-    return " ".join(re.sub(r"\b(?:0x[0-9a-f]+|[0-9a-f]*\d[0-9a-f.]*)\b", "N", line).split())[:200]
+    line = re.sub(
+        r"(?<![\w.~-])[\w.~-]*(?:/[\w.+-]+)*/(?=[\w.+-])", "", message.strip().split("\n")[0][:400]
+    )
+    return " ".join(
+        re.sub(r"\b(?!c10\b)(?:0x[0-9a-f]+|[0-9a-f]*\d[0-9a-f.]*)\b", "N", line).split()
+    )[:200]
 
 
 def notable_in(lines: Iterable[str]) -> list[str]:
