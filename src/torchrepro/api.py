@@ -95,6 +95,7 @@ def run(
     profile: str | None = None,
     shard: str | tuple[int, int] | None = None,
     strict: bool = False,
+    slow: bool = False,
     progress: _OnProgress = None,
     **options: Unpack[_Running],
 ) -> Results:

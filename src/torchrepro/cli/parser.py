@@ -140,6 +140,7 @@ def _reports(parser: _Parser) -> None:
 def _run(parser: _Parser) -> None:
     for add_flags in (_targets, _area, _cells, _project, _shard, _running):
         add_flags(parser)
+    parser.add_argument("--slow", action="store_true", help="also run the repros marked slow")
     parser.add_argument("--git-bisect", action="store_true", help="exit 0, 1 or 125 for git bisect")
 
 

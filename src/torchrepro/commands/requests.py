@@ -119,6 +119,7 @@ class RunRequest(RunningOn):
     area: Words = ()
     shard: tuple[int, int] | None = None
     strict: bool = False
+    slow: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

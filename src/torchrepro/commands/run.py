@@ -8,7 +8,7 @@ from torchrepro.commands.session import cells_for, engine_for, with_passes
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Result, Results
 from torchrepro.core.progress import Progress
-from torchrepro.core.text import format_size
+from torchrepro.core.text import counted, format_size
 from torchrepro.core.verdict import note_on_few_attempts
 from torchrepro.engine.cases import Case, describe_shard, make_cases, shard_of
 from torchrepro.engine.runner import Engine
@@ -19,6 +19,9 @@ from torchrepro.engine.suites import Suite
 def run(request: RunRequest, progress: Progress) -> Results:
     named = find_targets(request.targets, request.command, own_targets, request.pytest)
     targets = in_areas(named, request.area)
+    is_chosen = request.slow or request.targets or request.area
+    slow = [] if is_chosen else [t for t in targets if t.header and t.header.slow]
+    targets = [target for target in targets if target not in slow]
     for hint in hints_for(targets):
         progress.say(hint)
     with engine_for(request, progress) as engine:
@@ -35,6 +38,10 @@ def run(request: RunRequest, progress: Progress) -> Results:
             cases = shard_of(cases, *request.shard)
         _run_into(results, engine, with_passes(cases, request))
     results.notes = note_on_few_attempts(results.results, request.confidence)
+    if slow:
+        results.notes.append(
+            f"Not tried: {counted(len(slow), 'slow repro')}. --slow runs them too."
+        )
     return results
 
 

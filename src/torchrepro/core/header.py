@@ -1,7 +1,8 @@
 """A script's PEP 723 block and the [tool.torchrepro] table inside it."""
 
+import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -77,6 +78,9 @@ class Needs(UserTable):
     gpus: int = Field(0, ge=0)
     api: OneOrMore[str] = Field([])
     programs: OneOrMore[str] = Field([])
+    libraries: OneOrMore[str] = Field([])
+    compiler: bool = False
+    cpu: OneOrMore[AnyCase[str]] = Field([])
     backend: Backend | None = None
 
     @property
@@ -121,6 +125,7 @@ class Header(UserTable):
     race: bool = False
     warm: bool = False
     alone: bool = False
+    slow: bool = False
     prepare: bool = False
     workaround: str | None = None
     workaround_flag: bool = True
@@ -156,6 +161,7 @@ class ScriptMetadata:
     dependencies: tuple[str, ...] = ()
     requires_python: str | None = None
     header: Header | None = None
+    code: str | None = field(default=None, compare=False)  # see `code_hash`
 
 
 def block_span(lines: list[str], origin: str) -> tuple[int, int] | None:
@@ -186,4 +192,16 @@ def parse_script(text: str, origin: str) -> ScriptMetadata:
     block = validate(_Block, {k.lower(): v for k, v in table.items()}, f"{origin}, header")
     ours = subtable(table, "tool", "torchrepro")
     header = None if ours is None else validate(Header, ours, f"{origin}, [tool.torchrepro]")
-    return ScriptMetadata(tuple(block.dependencies), block.requires_python, header)
+    code = code_hash("\n".join(lines[:start] + lines[end + 1 :])) if header else None
+    return ScriptMetadata(tuple(block.dependencies), block.requires_python, header, code)
+
+
+def code_hash(source: str) -> str:
+    """Identify a script's code, without its docstring, blank lines and lines of comment.
+
+    It hashes text, since syntax trees and tokens differ from one Python to the next.
+    """
+    lines = (line.rstrip() for line in source.split("\n"))
+    code = "\n".join(line for line in lines if line and not line.lstrip().startswith("#"))
+    code = re.sub(r"(?s)\Ar?(\"{3}|'{3}).*?\1\n", "", code)
+    return hashlib.sha256(code.encode(errors="replace")).hexdigest()[:10]

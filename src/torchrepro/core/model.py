@@ -133,6 +133,8 @@ class Build(BaseModel):
     git_version: str | None = None
     source: str | None = None
     platform: str | None = None
+    cpu: str | None = Field(None, description="The CPU's features that kernels are chosen by")
+    wheel: str | None = Field(None, description="The file name of torch's wheel")
     digest: str | None = Field(None, description="SHA-256 of the file hashes in torch's RECORD")
 
     @property
@@ -165,6 +167,7 @@ class Result(BaseModel):
     area: str | None = None
     reports: list[str] = []
     script: str | None = Field(None, description="The path of a repro outside the catalogue")
+    code: str | None = Field(None, description="A hash of the code of the repro that ran")
     side: Literal["baseline", "candidate"] | None = None
     rerun: str = ""
     suite: str | None = Field(None, description="The pytest arguments that this test came from")

@@ -40,3 +40,7 @@ def percent(share: float) -> str:
         if share in (0, 1) or 0 < float(text) < 100:
             return text + "%"
     return "99.9999%" if share > 0.5 else "0.0001%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

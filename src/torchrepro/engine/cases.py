@@ -116,6 +116,7 @@ class Case:
             area=header.area if header else None,
             reports=header.reports if header else [],
             script=storable(display_path(path)) if path and not self.target.in_catalogue else None,
+            code=self.target.metadata.code,
             rerun=self.rerun(),
         )
 

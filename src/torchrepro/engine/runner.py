@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shutil
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -11,15 +10,18 @@ from typing import Self
 from torchrepro.catalogue.targets import Target
 from torchrepro.core import verdict
 from torchrepro.core.errors import BuildError, TorchreproError
-from torchrepro.core.model import Attempt, Result, SkipKind
+from torchrepro.core.model import Attempt, Result
 from torchrepro.core.signatures import matches
 from torchrepro.core.statistics import attempts_for
 from torchrepro.core.suite import Pass
 from torchrepro.core.versions import allows, covered
+from torchrepro.engine import needs
 from torchrepro.engine.cases import Case
 from torchrepro.engine.launches import DEFAULT_TIMEOUT, launch_of
 from torchrepro.engine.logbook import Logbook
+from torchrepro.engine.needs import Skip
 from torchrepro.engine.options import Options
+from torchrepro.envs.cache import NoRoom
 from torchrepro.envs.environment import Environment
 from torchrepro.envs.locks import Turns, announcing, turn
 from torchrepro.envs.provider import Provider
@@ -32,12 +34,6 @@ _CHANCE_OF_A_MISS = 0.001  # over all the expected failures of a run
 
 
 _Work = Callable[[Case, Environment, Result], None]
-
-
-class _Skip(Exception):
-    def __init__(self, reason: str, kind: SkipKind = "other") -> None:
-        super().__init__(reason)
-        self.kind = kind
 
 
 class Interrupted(KeyboardInterrupt):
@@ -132,7 +128,7 @@ class Engine:
         result.rerun = case.rerun(self.options.flags)
         try:
             self._run(case, result, work)
-        except _Skip as skip:
+        except Skip as skip:
             result.stopped, result.skip_kind = str(skip), skip.kind
         except (TorchreproError, OSError) as error:
             result.stopped = str(error)
@@ -149,11 +145,18 @@ class Engine:
         """Fill in `result` step by step, so that whatever ends the case loses nothing."""
         spec = case.spec
         if spec is None and case.cell.skipped:
-            raise _Skip(case.cell.problem, "wheel")
+            raise Skip(case.cell.problem, "wheel")
         if spec is None:
             raise BuildError(case.cell.problem)
         self._check_budget()
-        with self.provider.environment(spec) as environment:
+        needs.check_machine(case)
+        with contextlib.ExitStack() as held:
+            try:
+                environment = held.enter_context(self.provider.environment(spec))
+            except BuildError as error:
+                if isinstance(error, NoRoom) or not (packages := needs.packages_of(case)):
+                    raise
+                raise Skip(f"needs {', '.join(packages)}, but {error}") from None
             self.probe(environment)
             result.build = environment.build
             self._check_needs(case, environment)
@@ -191,7 +194,7 @@ class Engine:
         return attempts_for(rate or _RACE_RATE, max(sure, self.options.confidence))
 
     def _check_needs(self, case: Case, environment: Environment) -> None:
-        header, build, facts = case.target.header, environment.build, environment.facts
+        header, build = case.target.header, environment.build
         broken = environment.import_failure
         if broken and broken.outcome not in ("crash", "hang"):
             raise BuildError(
@@ -199,22 +202,14 @@ class Engine:
             )
         python = case.target.metadata.requires_python
         if python and not allows(python, build.python):
-            raise _Skip(f"needs Python {python}")
+            raise Skip(f"needs Python {python}")
         if case.workaround and not (header and header.has_workaround_flag):
-            raise _Skip("has no workaround inside the script")
+            raise Skip("has no workaround inside the script")
         if header is None:
             return
         if build.torch is None:
             raise BuildError(f"{environment.python} has no torch; add --torch to install one")
-        if case.gpus > (facts.gpus if facts else 0):
-            raise _Skip("needs a GPU" if case.gpus == 1 else f"needs {case.gpus} GPUs", "gpu")
-        for name in header.needs.names:
-            if facts and not facts.api[name]:
-                raise _Skip(verdict.LACKS_API + name, "api")
-        path = environment.variables(for_repro=True)["PATH"]
-        for program in header.needs.programs:
-            if not shutil.which(program, path=path):
-                raise _Skip(f"needs the program {program}")
+        needs.check_build(case, environment)
 
     def _make_attempts(self, case: Case, environment: Environment, result: Result) -> None:
         header, build = case.target.header, environment.build

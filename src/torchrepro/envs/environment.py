@@ -1,5 +1,6 @@
 """A build that is ready to run, and what it says about itself."""
 
+import functools
 import os
 import platform
 import tempfile
@@ -28,6 +29,7 @@ class Facts(BaseModel):
     folder: str | None = None
     gpus: int = 0
     api: dict[str, bool] = {}
+    packages: list[str] = []
 
 
 def machine_may_have_gpu() -> bool:
@@ -107,3 +109,17 @@ class Environment:
 
 def this_platform() -> str:
     return f"{platform.system().lower()}-{platform.machine()}"
+
+
+@functools.cache
+def cpu_features() -> frozenset[str]:
+    """As Linux names them: `flags` on x86, and `Features` on Arm."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    listed = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    return frozenset(listed.partition(":")[2].split())
+
+
+def this_cpu() -> str:
+    """The features by which torch and its libraries choose their kernels."""
+    chosen_by = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile", "sve", "bf16")
+    return " ".join(feature for feature in chosen_by if feature in cpu_features())

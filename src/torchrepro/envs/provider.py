@@ -14,7 +14,7 @@ from torchrepro.core.model import Build
 from torchrepro.core.progress import Progress
 from torchrepro.envs.cache import Cache, Marker, NoRoom
 from torchrepro.envs.compiler import Compiler
-from torchrepro.envs.environment import Environment, this_platform
+from torchrepro.envs.environment import Environment, this_cpu, this_platform
 from torchrepro.envs.index import Index
 from torchrepro.envs.install import Installer
 from torchrepro.envs.interpreters import describe
@@ -108,7 +108,9 @@ class Provider:
         with contextlib.ExitStack() as held:
             if spec.wheel is None:
                 own = describe(spec.python)
-                build = Build(python=own.version, torch=own.torch, platform=this_platform())
+                build = Build(
+                    python=own.version, torch=own.torch, platform=this_platform(), cpu=this_cpu()
+                )
                 return _Lease(Environment(own.path, build, None), held.pop_all(), users=1)
             key = self.installer.key(spec)
             held.enter_context(self.cache.using(key, self.waiting_for(f"{key} to be evicted")))
@@ -118,6 +120,8 @@ class Provider:
                 torch=marker.torch,
                 source=spec.source.name,
                 platform=this_platform(),
+                cpu=this_cpu(),
+                wheel=spec.wheel.filename,
                 digest=marker.digest,
             )
             folder = self.cache.folder(key)

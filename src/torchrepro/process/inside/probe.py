@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 import sys
 import warnings
 
@@ -21,6 +22,12 @@ def _exists(dotted: str) -> bool:
     return True
 
 
+def _packages() -> "list[str]":
+    folders = (folder for folder in sys.path if os.path.isdir(folder))
+    names = (name for folder in folders for name in os.listdir(folder) if name.endswith("-info"))
+    return sorted({re.sub(r"[_.]+", "-", name.partition("-")[0]).lower() for name in names})
+
+
 def main(report: str, *names: str) -> None:
     warnings.simplefilter("ignore")
     import torch
@@ -31,6 +38,7 @@ def main(report: str, *names: str) -> None:
         "git_version": getattr(getattr(torch, "version", None), "git_version", None),
         "folder": os.path.dirname(os.path.realpath(torch.__file__)),
         "gpus": cuda.device_count() if cuda and "gpus" in names else 0,
+        "packages": _packages(),
         "api": {name: _exists(name) for name in names if name != "gpus"},
     }
     with open(report, "w") as file:
