@@ -63,13 +63,13 @@ def wheel(folder, name, version, files=None, requires=(), tag="py3-none-any"):
     return path
 
 
-def torch_wheel(folder, version, work=CLEAN, *, on_import="", megabytes=0, **keywords):
+def torch_wheel(folder, version, work=CLEAN, *, on_import="", megabytes=0, more=(), **keywords):
     """With work=None, this torch lacks the API."""
     source = _TORCH.format(version=version, commit=commit_of(version), on_import=on_import)
     files = {"torch/__init__.py": source + (f"def work():\n    {work}\n" if work else "")}
     if megabytes:
         files["torch/lib.bin"] = os.urandom(megabytes * 1_000_000)
-    return wheel(folder, "torch", version, files, **keywords)
+    return wheel(folder, "torch", version, files | dict(more), **keywords)
 
 
 class Index:

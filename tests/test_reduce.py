@@ -176,6 +176,16 @@ def test_triage_finds_the_releases_and_writes_a_report_that_can_be_posted(cli):
     assert 'version = "2.4.0"' in (cli.folder / "repros/found.py").read_text()
 
 
+def test_triage_collects_the_environment_of_a_build_without_pip(cli):
+    collect_env = """
+def get_pip_packages(run): raise AttributeError("there is no pip")
+def main(): print("PyTorch version: 2.4.0\\nOS: as collected\\n[%s] %s" % get_pip_packages(None))
+"""
+    torch_wheel(cli.wheels, "2.4.0", SEGV, more={"torch/utils/collect_env.py": collect_env})
+    assert cli("triage", cli.script(), "-o", "out", "--torch", "2.4.0").status == 0
+    assert "OS: as collected\n[pip3] torch==2.4.0\n" in (cli.folder / "out/report.md").read_text()
+
+
 def test_triage_leads_with_the_workaround_of_a_known_failure(cli):
     torch_wheel(cli.wheels, "2.3.0"), torch_wheel(cli.wheels, "2.4.0", SEGV)
     cli.repro("affected = [{}]", 'triggers = "torch.work"', 'workaround = "Rest"')

@@ -5,20 +5,23 @@ from pathlib import Path
 
 from torchrepro._files import read_text, write_text
 from torchrepro.catalogue.known import known_failures, resembling
-from torchrepro.catalogue.targets import command_target, display_path
+from torchrepro.catalogue.targets import Target, display_path
 from torchrepro.commands.reduce import MIN_RATE, case_of, metadata_of, script_to_reduce, see_it_fail
 from torchrepro.commands.reduce.reduction import Reduction
 from torchrepro.commands.requests import TriageRequest
 from torchrepro.commands.session import engine_for, resolver_for
 from torchrepro.commands.triage.releases import Releases
 from torchrepro.core.errors import InputError
+from torchrepro.core.header import ScriptMetadata
 from torchrepro.core.model import Result, Results, Triage
 from torchrepro.core.progress import Progress
 from torchrepro.core.text import storable
+from torchrepro.core.verdict import judge
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
+from torchrepro.process.stacks import INSIDE
 from torchrepro.report import upstream
 from torchrepro.report.catalogue import affected_text
 
@@ -86,11 +89,13 @@ def _with_rate(engine: Engine, case: Case, first: Result) -> Result:
         return first
     with engine.only_for(engine.seconds_left / 8):
         again = dataclasses.replace(case, attempts=more, stop_early=False)
-        return Oracle(engine).ask(Question(again, first)).result
+        measured = Oracle(engine).ask(Question(again, first)).result
+    return judge(measured.model_copy(update={"stopped": None}), engine.options.confidence)
 
 
 def _environment(engine: Engine, case: Case) -> str:
-    target = command_target("python -m torch.utils.collect_env")
+    needs = ScriptMetadata(case.target.metadata.dependencies)
+    target = Target("versions", INSIDE / "versions.py", metadata=needs)
     result = engine.run_case(dataclasses.replace(case, target=target, arguments=(), attempts=1))
     log = result.attempts[0].log if result.status == "clean" else None
     _, first, rest = (read_text(Path(log)) if log else "").partition("PyTorch version:")

@@ -8,6 +8,7 @@ from packaging.specifiers import SpecifierSet
 from torchrepro.commands.bisect.driver import Bisection
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.model import Triage
+from torchrepro.core.text import counted
 from torchrepro.core.versions import minor
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
@@ -45,7 +46,7 @@ class Releases:
         own = self._case.spec and not self._engine.provider.is_cached(self._case.spec)
         others = [sum(spec is not None for spec in one.specs) - 1 for one in self._histories]
         if not any(others):
-            return f"This installs {int(bool(own))} build(s)."
+            return f"This installs {counted(int(bool(own)), 'build')}."
         usual = sum(min(count, count.bit_length() + 1) for count in others)
         return (
             f"This may install up to {sum(others) + bool(own)} builds, and usually about {usual},"
