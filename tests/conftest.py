@@ -79,7 +79,17 @@ class Cli:
         report = self.folder / "results.json"
         report.unlink(missing_ok=True)
         flags = [] if command in ("record", "new") else ["--json", report]
-        if command in ("run", "plan", "gate", "bisect", "explore", "new", "reduce", "triage"):
+        if command in (
+            "run",
+            "plan",
+            "gate",
+            "bisect",
+            "explore",
+            "new",
+            "reduce",
+            "triage",
+            "sweep",
+        ):
             self._share_what_uv_knows_of_pythons()
         words = [command, *map(str, [*flags, *arguments])]
         status, output = forked.run(words, self.folder, self.env)

@@ -27,7 +27,8 @@ def test_it_stands_alone_on_python_38(repro):
     tree = ast.parse(repro.path.read_text(), feature_version=(3, 8))
     imported = {a.name for n in ast.walk(tree) if isinstance(n, ast.Import) for a in n.names}
     imported |= {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
-    assert {name.split(".")[0] for name in imported} <= {"torch", *sys.stdlib_module_names}
+    allowed = {"torch", "numpy", *sys.stdlib_module_names, *repro.header.needs.packages}
+    assert {name.split(".")[0] for name in imported} <= allowed  # numpy is in every build
     assert ast.get_docstring(tree)
     assert repro.header.title
     assert repro.header.reports
@@ -63,6 +64,15 @@ def test_no_alias_hides_a_faked_failure(source):
 @each_repro
 def test_its_header_agrees_with_the_evidence(repro):
     assert contradictions(repro.header, repro.evidence) == []
+
+
+@each_repro
+def test_its_code_has_not_changed_since_it_was_measured(repro):
+    code = repro.metadata.code
+    assert repro.evidence.of_other_code(code) == [], f"run: torchrepro sweep {repro.id}"
+    assert repro.header.unconfirmed or any(
+        record.code == code and record.failures for record in repro.evidence.plain()
+    )
 
 
 @each_repro

@@ -43,6 +43,7 @@ __all__ = [
     "report",
     "run",
     "show",
+    "sweep",
     "triage",
 ]
 
@@ -269,6 +270,20 @@ def show(id: _Name) -> Results:
 def record(*files: _Name, evidence: _Name | None = None) -> Results:
     """Fold results files into the evidence. `.recorded` says what changed."""
     return _execute(requests.RecordRequest, locals())
+
+
+def sweep(
+    *targets: _Name,
+    area: _Names = (),
+    torch: _Name | None = None,
+    matrix: _Name | None = None,
+    profile: str | None = None,
+    evidence: _Name | None = None,
+    progress: _OnProgress = None,
+    **options: Unpack[_Running],
+) -> Results:
+    """Measure what the evidence lacks, and record it. `.recorded` says what changed."""
+    return _execute(requests.SweepRequest, locals())
 
 
 def report(*files: _Name, strict: bool = False, rejudge: bool = False) -> Results:

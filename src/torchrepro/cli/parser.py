@@ -272,6 +272,13 @@ def _record(parser: _Parser) -> None:
     )
 
 
+def _sweep(parser: _Parser) -> None:
+    parser.add_argument("targets", nargs="*", metavar="TARGET")
+    parser.add_argument("--evidence", type=Path, metavar="FOLDER")
+    for add_flags in (_area, _cells, _running):
+        add_flags(parser)
+
+
 def _report(parser: _Parser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="RESULTS")
     parser.add_argument("--strict", action="store_true", help="as for `run`")
@@ -300,6 +307,7 @@ _COMMANDS = {
     "triage": (_triage, "reproduce, match, reduce and bisect a script, and write a report"),
     "explore": (_explore, "find a repro's smallest failing parameters"),
     "record": (_record, "fold results into the evidence"),
+    "sweep": (_sweep, "measure what the evidence lacks, and record it"),
     "report": (_report, "merge results files and render them"),
     "cache": (_cache, "list builds; prune all not in use, or down to --cache-limit"),
 }

@@ -1,7 +1,6 @@
 """`record`: folds results into the evidence of their repros."""
 
 import hashlib
-from collections import defaultdict
 from pathlib import Path
 
 from torchrepro._files import check_writable, write_text
@@ -17,45 +16,81 @@ from torchrepro.catalogue.targets import (
 )
 from torchrepro.commands.requests import RecordRequest
 from torchrepro.core.errors import InputError
-from torchrepro.core.evidence import contradictions, records_of
-from torchrepro.core.header import Header
-from torchrepro.core.model import Record, Recorded, Result, Results, Trace
+from torchrepro.core.evidence import Evidence, contradictions, records_of
+from torchrepro.core.model import Recorded, Result, Results, Trace
 from torchrepro.core.progress import Progress
-from torchrepro.core.text import storable
+from torchrepro.core.text import counted, storable
 from torchrepro.core.traces import trace_of
 from torchrepro.report.stored import read_results
 
 
 def record(request: RecordRequest, progress: Progress) -> Results:
-    found: dict[Path, list[Record]] = defaultdict(list)
-    headers: dict[Path, Header] = {}
-    traces: dict[Path, list[tuple[Trace, str]]] = defaultdict(list)
+    measured = []
     for result in (result for file in request.files for result in read_results(file).results):
         target = _target_of(result)
-        if target and target.header and target.path:
-            path = (request.evidence or _folder_for(target.path, result)) / f"{target.id}.json"
-            found[path] += (records := records_of(result, _fingerprint(result)))
-            traces[path] += _traces_of(result, str(records[0].release)) if records else []
-            headers[path] = target.header
-    if not any(found.values()):
+        if target and target.header and records_of(result, ""):
+            if result.code not in (None, target.metadata.code):
+                raise InputError(f"the code of {target.id} has changed since it ran; run it again")
+            measured.append((target, result))
+    if not measured:
         raise InputError(
             "nothing to record: only repros with a header count, run without extra arguments or"
             " packages, and a team's own must be in its settings or at the path that was run"
         )
     # Everything is read and checked before anything is written, so bad input changes nothing.
-    evidence = {path: read_evidence(path) for path, records in found.items() if records}
-    for path in evidence:
-        check_writable(path)
-    recorded = Recorded(added=0, files=[])
-    for path, known in evidence.items():
-        recorded.added += sum([known.add(new) for new in found[path]])
-        for trace, release in traces[path]:
-            known.add_trace(trace, release)
-        write_text(path, known.to_text())
-        recorded.files.append(storable(display_path(path.absolute())))
-        if problems := contradictions(headers[path], known):
-            recorded.contradictions[path.stem] = problems
-    return Results(command="record", recorded=recorded)
+    recorder = Recorder(request.evidence)
+    for target, result in measured:
+        recorder.add(target, result)
+    recorder.write()
+    return Results(command="record", recorded=recorder.describe())
+
+
+class Recorder:
+    """The evidence of some repros, as results are added to it."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._opened: dict[Path, tuple[Target, Evidence]] = {}
+        self._unwritten: set[Path] = set()
+        self._added = 0
+
+    def evidence_of(self, target: Target) -> Evidence:
+        if (path := self._path_of(target)) not in self._opened:
+            check_writable(path)
+            self._opened[path] = (target, read_evidence(path))
+        return self._opened[path][1]
+
+    def _path_of(self, target: Target) -> Path:
+        """An installed package is not ours to write to."""
+        assert target.path
+        is_ours = IS_CHECKOUT or not target.in_catalogue
+        folder = self._folder or (evidence_folder(target.path) if is_ours else Path("evidence"))
+        return folder / f"{target.id}.json"
+
+    def add(self, target: Target, result: Result) -> None:
+        evidence, records = self.evidence_of(target), records_of(result, _fingerprint(result))
+        self._added += sum([evidence.add(new) for new in records])
+        if records:
+            for trace, release in _traces_of(result, str(records[0].release)):
+                evidence.add_trace(trace, release)
+            self._unwritten.add(self._path_of(target))
+
+    def write(self) -> None:
+        while self._unwritten:
+            path = self._unwritten.pop()
+            write_text(path, self._opened[path][1].to_text())
+
+    def describe(self) -> Recorded:
+        recorded = Recorded(added=self._added, files=[])
+        for path, (target, evidence) in self._opened.items():
+            assert target.header
+            recorded.files.append(storable(display_path(path.absolute())))
+            problems = contradictions(target.header, evidence)
+            if outdated := evidence.of_other_code(target.metadata.code):
+                problems.append(f"{counted(len(outdated), 'record')} measured its earlier code")
+            if problems:
+                recorded.contradictions[path.stem] = problems
+        return recorded
 
 
 def _traces_of(result: Result, release: str) -> list[tuple[Trace, str]]:
@@ -69,11 +104,6 @@ def _target_of(result: Result) -> Target | None:
     if path.is_file():
         return load_script(path)
     return next((target for target in own_targets() if target.id == result.repro), None)
-
-
-def _folder_for(script: Path, result: Result) -> Path:
-    """Choose the evidence folder. An installed package is not ours to write to."""
-    return evidence_folder(script) if result.script or IS_CHECKOUT else Path("evidence")
 
 
 def _fingerprint(result: Result) -> str:

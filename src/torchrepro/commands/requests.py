@@ -123,6 +123,13 @@ class RunRequest(RunningOn):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SweepRequest(RunningOn):
+    targets: Words = ()
+    area: Words = ()
+    evidence: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class PlanRequest(Selecting):
     shard: tuple[int, int] | None = None
     shards: int | None = None

@@ -29,6 +29,7 @@ _COMMANDS: dict[str, tuple[type[requests.Request], str, str]] = {
     "triage": (requests.TriageRequest, "triage", "triage"),
     "explore": (requests.ExploreRequest, "explore", "explore"),
     "record": (requests.RecordRequest, "record", "record"),
+    "sweep": (requests.SweepRequest, "sweep", "sweep"),
     "report": (requests.ReportRequest, "report", "report"),
     "cache": (requests.CacheRequest, "cache", "cache"),
 }

@@ -72,7 +72,7 @@ def assess(
 
 
 def _is_alike(header: Header, record: Record, python: str) -> bool:
-    here, there = (covered(header.affected, record.torch, p) for p in (python, record.python))
+    here, there = (covered(header.affected, record.torch, p) for p in (python, record.exact_python))
     return here == there
 
 

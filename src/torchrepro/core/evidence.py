@@ -1,6 +1,7 @@
 """What each repro did on each build, and what follows from that."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from torchrepro.core.header import Header
 from torchrepro.core.model import Attempt, Record, Result, Trace
+from torchrepro.core.secrets import without_login
 from torchrepro.core.statistics import lower_bound
 from torchrepro.core.verdict import LACKS_API
 from torchrepro.core.versions import covered, parse_version, release_of
@@ -42,11 +44,17 @@ class Evidence(BaseModel):
             known.torch = sorted({*known.torch, release}, key=Version)
 
     def add(self, record: Record) -> bool:
-        known = next((old for old in self.records if old.key == record.key), None)
+        """Count a measurement once. It takes the place of one of the script's earlier code."""
+        if record.code:
+            outdated = [old for old in self.of_other_code(record.code) if old.key == record.key]
+            self.records = [old for old in self.records if old not in outdated]
+        alike = [old for old in self.records if old.key == record.key]
+        known = next((old for old in alike if old.provenance == record.provenance), None)
+        is_counted = not record.missing_api and any(set(record.runs) & set(o.runs) for o in alike)
+        if is_counted or (known and known.missing_api and record.missing_api):
+            return False
         if known is None:
             self.records.append(record)
-        elif set(record.runs) & set(known.runs) or (known.missing_api and record.missing_api):
-            return False
         else:
             known.failures += record.failures
             known.attempts += record.attempts
@@ -54,6 +62,9 @@ class Evidence(BaseModel):
             known.missing_api = not known.attempts
             known.runs += record.runs
         return True
+
+    def of_other_code(self, code: str | None) -> list[Record]:
+        return [record for record in self.records if record.code not in (None, code)]
 
     def plain(self, backend: str | None = None) -> list[Record]:
         """The records of the repro itself, not of its workaround."""
@@ -102,6 +113,12 @@ def records_of(result: Result, run: str) -> list[Record]:
         backend=result.backend,
         workaround=result.workaround,
         runs=[run],
+        code=result.code,
+        python_patch=build.python,
+        wheel=build.wheel,
+        digest=build.digest and build.digest[:12],
+        source=build.source and without_login(build.source),
+        cpu=build.cpu,
     )
     # Older results files call every exit status 77 a missing API.
     if result.skip_kind == "api" and result.summary.startswith(LACKS_API):
@@ -129,14 +146,14 @@ def contradictions(header: Header, evidence: Evidence) -> list[str]:
     plain = evidence.plain()
     if not header.unconfirmed and not any(record.failures for record in plain):
         problems.append("it is not marked unconfirmed, but no failure is on record")
-    for torch, python, workaround in {(r.torch, r.python, r.workaround) for r in evidence.records}:
-        failures, attempts = _count(
-            r
-            for r in evidence.records
-            if (r.torch, r.python, r.workaround) == (torch, python, workaround)
-        )
+    builds = defaultdict(list)
+    for record in evidence.records:
+        builds[record.torch, record.exact_python, record.workaround].append(record)
+    for (torch, exact, workaround), records in builds.items():
+        failures, attempts = _count(records)
         key = "workaround-fails" if workaround else "affected"
-        claimed = covered(header.workaround_fails if workaround else header.affected, torch, python)
+        claimed = covered(header.workaround_fails if workaround else header.affected, torch, exact)
+        python = records[0].python
         if failures and claimed is False:
             problems.append(f"{torch} on {python} fails, outside `{key}`")
         elif attempts and not failures and claimed and not header.race:
@@ -148,4 +165,4 @@ def contradictions(header: Header, evidence: Evidence) -> list[str]:
         for entry in header.affected
         if entry.fixed and Version(entry.fixed) in lacking
     ]
-    return sorted(problems)
+    return sorted(set(problems))

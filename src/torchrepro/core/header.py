@@ -78,6 +78,7 @@ class Needs(UserTable):
     gpus: int = Field(0, ge=0)
     api: OneOrMore[str] = Field([])
     programs: OneOrMore[str] = Field([])
+    packages: OneOrMore[Annotated[str, AfterValidator(_requirement)]] = Field([])
     libraries: OneOrMore[str] = Field([])
     compiler: bool = False
     cpu: OneOrMore[AnyCase[str]] = Field([])

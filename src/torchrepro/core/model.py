@@ -29,6 +29,7 @@ Command = Literal[
     "triage",
     "explore",
     "record",
+    "sweep",
     "cache",
 ]
 Places = dict[str, list[str]]  # each a file and a line, as in src/train.py:12
@@ -389,6 +390,21 @@ class Record(BaseModel):
     other_failures: int = 0
     missing_api: bool = False
     runs: list[str] = []  # the results files folded in, so that none counts twice
+    # What exactly was measured. Older records do not say.
+    code: str | None = None
+    python_patch: str | None = None
+    wheel: str | None = None
+    digest: str | None = None
+    source: str | None = None
+    cpu: str | None = None
+
+    @property
+    def provenance(self) -> tuple[str | None, ...]:
+        return self.code, self.python_patch, self.wheel, self.digest, self.source, self.cpu
+
+    @property
+    def exact_python(self) -> str:
+        return self.python_patch or self.python
 
     @property
     def release(self) -> Version:

@@ -135,7 +135,9 @@ def _has_finding(results: Results) -> bool:
     if check := results.check:
         met = check.affected if check.relevant is None else check.relevant
         return bool(set(met) - set(check.waived) or check.missing_api)
-    is_run = results.made_by == "run"
+    if results.made_by == "sweep" and results.recorded and results.recorded.contradictions:
+        return True
+    is_run = results.made_by in ("run", "sweep")
     return is_run and any(is_finding(result, results.strict) for result in results.results)
 
 
@@ -156,9 +158,11 @@ def _is_undecided(results: Results) -> bool:
         return not results.explore.smallest
     if results.cells is not None:
         return any(cell.error for cell in results.cells)
-    if results.made_by != "run":
+    if results.made_by not in ("run", "sweep"):
         return False
     if any(result.verdict == "inconclusive" for result in results.results):
         return True
+    if results.made_by == "sweep":
+        return False
     # Whether anything ran is judged over all shards, when they are merged.
     return results.shard is None and all(r.verdict == "skipped" for r in results.results)

@@ -37,6 +37,7 @@ class Case:
     workaround: bool = False
     attempts: int | None = None  # None: as many as the evidence calls for
     stop_early: bool = True
+    fresh: bool = False  # never from a warm fork
     made: int = 0  # of those attempts, in an earlier run that was cut short
     trial: Trial | None = None
 
@@ -72,7 +73,8 @@ class Case:
         if spec is None or spec.wheel is None or (self.gpus and not machine_may_have_gpu()):
             return spec
         own = () if self.target.in_catalogue else spec.project
-        needs = self.target.metadata.dependencies
+        header = self.target.header
+        needs = (*self.target.metadata.dependencies, *(header.needs.packages if header else ()))
         if self.target.suite is not None and spec.own:  # the project's own pytest stands
             needs = tuple(n for n in needs if all(n != p.name for p in spec.own.packages))
         extra = [r for r in (*own, *needs) if not is_torch(r)]

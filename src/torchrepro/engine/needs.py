@@ -9,7 +9,6 @@ from torchrepro.core.model import SkipKind
 from torchrepro.engine.cases import Case
 from torchrepro.envs.contents import name_of
 from torchrepro.envs.environment import Environment, cpu_features
-from torchrepro.envs.requests import is_torch
 
 _find_library = functools.cache(ctypes.util.find_library)  # each call starts a program
 
@@ -21,12 +20,8 @@ class Skip(Exception):
 
 
 def packages_of(case: Case) -> list[str]:
-    """The packages beside torch that a bundled repro needs.
-
-    A user's own script may name one that it does not import, so it is tried in any case.
-    """
-    wanted = case.target.metadata.dependencies if case.target.in_catalogue else ()
-    return [name_of(requirement) for requirement in wanted if not is_torch(requirement)]
+    header = case.target.header
+    return [name_of(requirement) for requirement in header.needs.packages] if header else []
 
 
 def check_machine(case: Case) -> None:

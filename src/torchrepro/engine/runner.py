@@ -221,7 +221,7 @@ class Engine:
         count = case.attempts or self.options.attempts or self.attempts_for(case, result.expected)
         count -= case.made
         exact = self.options.attempts is not None or not case.stop_early
-        warm = bool(header and header.warm and not self.options.fresh)
+        warm = bool(header and header.warm and not (self.options.fresh or case.fresh))
         self._repeat(case, environment, result, result.attempts, count, exact=exact, warm=warm)
         is_surprise = verdict.judge(result, self.options.confidence).verdict == "unexpected"
         if is_surprise and warm and any(attempt.warm for attempt in result.attempts):

@@ -42,6 +42,9 @@ def show(results: Results, screen: Screen) -> None:
             housekeeping.show_created(results.created, screen)
         case "record" if results.recorded:
             housekeeping.show_recorded(results.recorded, screen)
+        case "sweep" if results.recorded:
+            _show_run([r for r in results.results if wording.needs_attention(r)], screen)
+            housekeeping.show_recorded(results.recorded, screen)
         case "cache" if results.cache:
             housekeeping.show_cache(results.cache, screen)
         case "gate" if results.gate:

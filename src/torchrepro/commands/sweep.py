@@ -1,0 +1,137 @@
+"""`sweep`: measures what the evidence lacks, build by build, and records it as it goes."""
+
+import dataclasses
+import threading
+from collections.abc import Iterator, Sequence
+
+from packaging.version import Version
+
+from torchrepro.catalogue.project import own_targets
+from torchrepro.catalogue.targets import Target, find_targets, in_areas
+from torchrepro.commands.check import known_releases
+from torchrepro.commands.record import Recorder
+from torchrepro.commands.requests import SweepRequest
+from torchrepro.commands.session import cells_for, engine_for, names_a_build, resolver_for
+from torchrepro.core.boundaries import sides
+from torchrepro.core.errors import InputError
+from torchrepro.core.evidence import Evidence
+from torchrepro.core.matrix import Request
+from torchrepro.core.model import Result, Results
+from torchrepro.core.progress import Progress
+from torchrepro.core.text import counted
+from torchrepro.core.versions import covered, minor, python_order, release_of
+from torchrepro.engine.cases import Case, make_cases
+from torchrepro.engine.runner import Engine
+from torchrepro.engine.schedule import run_cases
+from torchrepro.envs.resolver import Cell, Resolver
+
+_ATTEMPTS_FOR_A_RATE = 5
+
+
+def sweep(request: SweepRequest, progress: Progress) -> Results:
+    if request.with_ or request.arguments or request.project or request.workaround:
+        raise InputError("evidence is of repros as they are: drop arguments and extra packages")
+    targets = in_areas(find_targets(request.targets, own=own_targets), request.area)
+    if plain := [target.id for target in targets if target.header is None]:
+        raise InputError(f"{plain[0]} has no [tool.torchrepro] header, so it has no evidence")
+    if not (names_a_build(request) or request.matrix or request.profile):
+        request = dataclasses.replace(request, profile="releases")
+    recorder, lock = Recorder(request.evidence), threading.Lock()
+    with engine_for(request, progress) as engine:
+        results = Results(command="sweep", id=engine.id)
+        cells = [cell for cell in cells_for(request, engine.provider) if not cell.skipped]
+        results.errors += [cell.problem for cell in cells if not cell.torch or not cell.spec]
+        resolver = None if names_a_build(request) else resolver_for(request, engine.provider)
+        plan = _Plan(engine, [cell for cell in cells if cell.torch and cell.spec], resolver)
+        cases = [c for t in targets for c in plan.lacking(t, recorder.evidence_of(t))]
+        cases.sort(key=lambda case: _order(case.cell))  # neighbours share most of their packages
+        builds = counted(len({case.cell.spec for case in cases}), "build")
+        progress.say(f"The evidence lacks {counted(len(cases), 'case')} on {builds}.")
+
+        def keep(case: Case, result: Result) -> None:
+            with lock:
+                results.results.append(result)
+                # A failure of another kind must be settled in the header or the script first.
+                if result.failures == result.matches and result.verdict != "inconclusive":
+                    recorder.add(case.target, result)
+                    recorder.write()
+                progress.status(f"{len(results.results)} of {len(cases)} done: {case.name}")
+
+        try:
+            run_cases(engine, cases, keep)
+        except KeyboardInterrupt:
+            results.complete = False
+    results.recorded = recorder.describe()
+    return results
+
+
+def _order(cell: Cell) -> tuple[Version, Version]:
+    return Version(cell.torch or "0"), python_order(cell.python)
+
+
+class _Plan:
+    def __init__(self, engine: Engine, cells: Sequence[Cell], resolver: Resolver | None) -> None:
+        """With a resolver, the builds beside a boundary are added to `cells`."""
+        self._engine = engine
+        self._cells = sorted(cells, key=_order)
+        self._resolver = resolver
+        self._beside: dict[tuple[str, str], Cell] = {}
+        self._releases = known_releases()
+
+    def lacking(self, target: Target, evidence: Evidence) -> Iterator[Case]:
+        for case in self._wanted(target):
+            header, cell = target.header, case.cell
+            assert header and cell.torch
+            records = [
+                record
+                for record in evidence.records
+                if record.code == target.metadata.code
+                and (record.release, record.python) == (_release(cell), minor(cell.python))
+                and (record.backend, record.workaround) == (case.backend, case.workaround)
+                and not (case.fresh and record.warm)
+            ]
+            made = sum(record.attempts for record in records)
+            has_failed = case.stop_early and any(record.failures for record in records)
+            if has_failed or any(record.missing_api for record in records):
+                continue
+            is_expected = not case.workaround and covered(header.affected, cell.torch, cell.python)
+            wanted = case.attempts or self._engine.attempts_for(case, is_expected)
+            if made < wanted:
+                yield dataclasses.replace(case, attempts=wanted - made)
+
+    def _wanted(self, target: Target) -> Iterator[Case]:
+        """Every build; both sides of each boundary, fresh; and a rate and the workaround."""
+        header = target.header
+        assert header
+        beside = list(dict.fromkeys(self._beside_boundaries(target)))
+        failing = [c for c in self._cells if covered(header.affected, c.torch, c.python)][-1:]
+        for case in make_cases([target], list(dict.fromkeys([*self._cells, *beside]))):
+            if case.cell in failing:
+                yield dataclasses.replace(case, attempts=_ATTEMPTS_FOR_A_RATE, stop_early=False)
+                if header.has_workaround_flag:
+                    yield dataclasses.replace(case, workaround=True)
+            # One failure is also seen fresh, to show that the fork is not its cause.
+            is_fresh = case.cell in beside or (case.cell in failing and header.warm)
+            if is_fresh or case.cell not in failing:
+                yield dataclasses.replace(case, fresh=is_fresh)
+
+    def _beside_boundaries(self, target: Target) -> Iterator[Cell]:
+        assert target.header
+        if self._resolver is None:
+            return
+        for torch, pythons in sides(target.header.affected, self._releases):
+            known = (c for c in self._cells if _release(c) == Version(torch))
+            if cell := next((c for c in known if minor(c.python) in pythons), None):
+                yield cell
+                continue
+            python = self._resolver.newest_obtainable([p for p in pythons if not p.endswith("t")])
+            if (torch, python) not in self._beside:
+                like = self._cells[0]
+                source = like.spec.source.name if like.spec else None
+                request = Request(python, torch, source, like.backends, crossed=False)
+                (self._beside[torch, python],) = self._resolver.cells([request])
+            yield self._beside[torch, python]
+
+
+def _release(cell: Cell) -> Version:
+    return release_of(Version(cell.torch or "0"))
