@@ -11,6 +11,10 @@ profiles:
   # The last patch of every minor release, each on the newest Python that it supports.
   releases:
     - {python: auto, torch: minors, backend: [gloo, nccl]}
+  # The NCCL teardown was reported around 2.3.1, and the newest torch has a rewritten backend.
+  gpu:
+    - {python: 3.12, torch: 2.3.1, backend: [nccl]}
+    - {python: auto, torch: latest, backend: [nccl]}
   pythons:
     - {python: all, torch: latest, backend: [gloo, nccl]}
   nightly:

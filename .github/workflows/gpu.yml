@@ -29,7 +29,7 @@ jobs:
           python-version: "3.12"
       - run: python -m pip install --quiet .
       - run: >-
-          torchrepro run --profile latest --backend nccl --json reports/gpu.json
+          torchrepro run --profile gpu --backend nccl --json reports/gpu.json
           --junit reports/gpu.xml --markdown reports/gpu.md --html reports/gpu.html
       - name: Write the job summary
         if: ${{ !cancelled() && hashFiles('reports/*.md') != '' }}

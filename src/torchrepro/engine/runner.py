@@ -52,6 +52,7 @@ class Engine:
         self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
         self._deadline = time.monotonic() + (options.budget or float("inf"))
         self._api: set[str] = set()
+        self._will_fork = False
         self._case_count = 1
         self._turns = Turns()
         provider.on_release = lambda env: self._supervisors.cool_down(str(env.python))
@@ -102,14 +103,20 @@ class Engine:
 
     def expect(self, targets: Iterable[Target], case_count: int) -> None:
         """Say what is coming, so that a build is probed once and the run is sized as a whole."""
-        self._api = self._api.union(*(t.header.needs.names for t in targets if t.header))
+        headers = [target.header for target in targets if target.header]
+        self._api = self._api.union(*(header.needs.names for header in headers))
+        self._will_fork |= any(header.warm for header in headers)
         self._case_count = max(self._case_count, case_count)
 
     def probe(self, environment: Environment) -> None:
         def run(argv: list[str]) -> Attempt:
             variables, options = environment.variables(for_repro=True), self.options
             launch = Launch(argv, variables, DEFAULT_TIMEOUT, options.memory_limit)
-            return self._supervisors.attempt(dataclasses.replace(launch, trace=options.trace))
+            # A warm process that is needed anyway saves the probe an import of its own.
+            warm = self._will_fork and not options.fresh
+            return self._supervisors.attempt(
+                dataclasses.replace(launch, trace=options.trace, warm=warm)
+            )
 
         environment.probe(self._api, run)
 
