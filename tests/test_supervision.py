@@ -287,7 +287,9 @@ def test_the_environments_own_sitecustomize_still_runs(attempt, tmp_path):
 
 
 @pytest.mark.parametrize("trace", [True, False])
-@pytest.mark.parametrize("name", ["passes", "forked", "spawned", "after finalization", "exit 139"])
+@pytest.mark.parametrize(
+    "name", ["passes", "forked", "spawned", "orphan", "after finalization", "exit 139"]
+)
 def test_warm_attempts_are_supervised_alike(attempt, tmp_path, name, trace):
     (tmp_path / "torch.py").write_text("import os; imported_in = os.getpid()")
     body, expected = KINDS[name]

@@ -22,11 +22,22 @@ _KILL_LIMIT = 20  # seconds; a process stuck in a driver cannot be killed at all
 
 
 def descendants(spared: Collection[int]) -> list[psutil.Process]:
-    try:  # reading all of /proc is slow, and after most attempts there is no child
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | linux.WAIT_ALL)
-    except ChildProcessError:
+    if _is_childless(spared):  # reading all of /proc is slow, and most attempts leave no child
         return []
     return [child for child in psutil.Process().children(recursive=True) if child.pid not in spared]
+
+
+def _is_childless(spared: Collection[int]) -> bool:
+    if spared:
+        # Ours are read last, since an orphan moves to us. A kernel may list none at all.
+        parents = (*spared, os.getpid())
+        listed = "".join(linux.read_proc(pid, f"task/{pid}/children") for pid in parents)
+        return set(map(int, listed.split())) == set(spared)
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | linux.WAIT_ALL)
+    except ChildProcessError:
+        return True
+    return False
 
 
 def is_running(pid: int) -> bool:
