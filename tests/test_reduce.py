@@ -196,3 +196,18 @@ def test_triage_leads_with_the_workaround_of_a_known_failure(cli):
     assert (done.status, done.data["triage"]["known"]) == (0, "bug")
     assert (cli.folder / "out/report.md").read_text().startswith("**Workaround:** Rest")
     assert not any("2.3.0" in wheel.name for wheel in (cli.cache / "builds").iterdir())
+
+
+@pytest.mark.parametrize(("work", "good"), [("pass", "2.6.0"), (SEGV, None)])
+def test_triage_tries_the_fix_of_a_known_failure_and_no_other_release(cli, work, good):
+    for minor, does in {4: SEGV, 5: SEGV, 6: work, 7: "pass"}.items():
+        torch_wheel(cli.wheels, f"2.{minor}.0", does)
+    cli.repro('affected = [{fixed = "2.6.0"}]', 'triggers = "torch.work"')
+    cli.write("pyproject.toml", "[tool.torchrepro]\nscripts = 'repros'")
+    cli("run", "bug", "--torch", "2.4.0")
+    cli("record", (cli.folder / "results.json").rename(cli.folder / "bug.json"))
+    done = cli("triage", cli.script(), "-o", "out", "--torch", "2.4.0")
+    assert done.data["triage"].items() >= {"known": "bug", "good": good, "bad": "2.4.0"}.items()
+    assert ("may be another failure" in done.output) == (good is None)
+    tried = {build.name.split("-")[1] for build in (cli.cache / "builds").iterdir()}
+    assert tried == {"2.4.0", "2.6.0"}

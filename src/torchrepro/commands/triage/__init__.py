@@ -55,8 +55,8 @@ def triage(request: TriageRequest, progress: Progress) -> Results:
             if reduction.confirmation and reduction.is_confirmed:
                 results.results.append(reduction.confirmation)
                 _recognise(answer, reduction.confirmation, progress)
-            if answer.known is None:
-                releases.search(repro.absolute(), answer, results.notes)
+            look = releases.try_known_fix if answer.known else releases.search
+            look(repro.absolute(), answer, results.notes)
         except KeyboardInterrupt:
             results.complete = False
         results.reduce = reduction.describe()

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from torchrepro.commands.bisect.driver import Bisection
 from torchrepro.core.errors import TorchreproError
@@ -50,15 +51,33 @@ class Releases:
         usual = sum(min(count, count.bit_length() + 1) for count in others)
         return (
             f"This may install up to {sum(others) + bool(own)} builds, and usually about {usual},"
-            " unless the failure is a known one. --budget and --cache-limit set limits."
+            " or two for a known failure. --budget and --cache-limit set limits."
         )
 
     def search(self, script: Path, answer: Triage, notes: list[str]) -> None:
         """`good` and `bad` are where it began, if that was found, and else where it was fixed."""
+        notes += [self._problem] * (not self._histories)
+        self._bisect(script, answer, [one for one in self._histories if one.versions[1:]])
+
+    def try_known_fix(self, script: Path, answer: Triage, notes: list[str]) -> None:
+        """A resemblance is no diagnosis, so see whether the known fix helps this script too."""
+        fixed = answer.resembles[0].fixed
+        ends = [
+            dataclasses.replace(
+                one, versions=[torch, one.versions[-1]], specs=[spec, one.specs[-1]]
+            )
+            for one in self._histories
+            for torch, spec in zip(one.versions[:-1], one.specs, strict=False)
+            if one.finds_fix and spec and Version(torch).public == fixed
+        ]
+        self._bisect(script, answer, ends)
+        if ends and answer.good is None:
+            notes.append(f"It was not seen to be fixed in {fixed}, so it may be another failure.")
+
+    def _bisect(self, script: Path, answer: Triage, histories: list[History]) -> None:
         target = dataclasses.replace(self._case.target, path=script)
         case = dataclasses.replace(self._case, target=target)
-        notes += [self._problem] * (not self._histories)
-        for history in (one for one in self._histories if one.versions[1:]):
+        for history in histories:
             found = Bisection(self._engine, case, history, has_good=history.finds_fix).run()
             assert found.bisect
             found.bisect.notes += found.errors
