@@ -38,6 +38,7 @@ jobs:
           BAD: ${{ inputs.bad }}
           SOURCE: ${{ inputs.source }}
           PYTHON: ${{ inputs.python }}
+          GITHUB_TOKEN: ${{ github.token }} # to look up the nightlies' commits
         run: >-
           torchrepro bisect "$TARGET" --bad "$BAD" ${GOOD:+--good "$GOOD"}
           ${SOURCE:+--source "$SOURCE"} ${PYTHON:+--python "$PYTHON"} --cache-limit 12GB

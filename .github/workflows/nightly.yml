@@ -96,6 +96,8 @@ jobs:
       - name: Bisect what was unexpected
         if: ${{ !cancelled() && steps.report.outputs.status == '1' }}
         timeout-minutes: 220 # the report is uploaded even if this runs out of time
+        env:
+          GITHUB_TOKEN: ${{ github.token }} # to look up the nightlies' commits
         run: >-
           torchrepro bisect --unexpected reports/nightly.json --cache-limit 12GB
           --markdown reports/unexpected.md

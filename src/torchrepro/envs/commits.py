@@ -5,6 +5,11 @@ import re
 from dataclasses import dataclass
 
 _REPOSITORY = "pytorch/pytorch"
+_GITHUB, _GITHUB_API = "https://github.com", "https://api.github.com"
+
+
+class _NotMapped(Exception):
+    """Says why GitHub did not name a nightly's source."""
 
 
 @dataclass(frozen=True)
@@ -24,34 +29,44 @@ def compare(older: str | None, newer: str | None, *, nightly: bool) -> Compariso
         )
     note = None
     if nightly:
-        first = _source_commit(older)
-        second = first and _source_commit(newer)
-        if first and second:
-            older, newer = first, second
-        else:
-            note = (
-                "GitHub could not map the nightlies to their source, so these are nightly commits."
-            )
+        try:
+            older, newer = _source_commit(older), _source_commit(newer)
+        except _NotMapped as why:
+            note = f"{why}, so these are nightly commits, not those of main."
     if older == newer:
         return Comparison(
             older,
             newer,
             note="Both builds have the same source: suspect the build or a dependency.",
         )
-    return Comparison(
-        older, newer, f"https://github.com/{_REPOSITORY}/compare/{older}...{newer}", note
-    )
+    return Comparison(older, newer, f"{_GITHUB}/{_REPOSITORY}/compare/{older}...{newer}", note)
 
 
-def _source_commit(nightly: str) -> str | None:
+def _source_commit(nightly: str) -> str:
     """A nightly is built from a commit of its own, whose subject names the one on main."""
     import httpx2
 
-    api = os.environ.get("TORCHREPRO_GITHUB_API") or "https://api.github.com"
+    api = os.environ.get("TORCHREPRO_GITHUB_API") or _GITHUB_API
+    token = _token_for(api)
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
-        response = httpx2.get(f"{api}/repos/{_REPOSITORY}/commits/{nightly}", timeout=10)
+        url = f"{api.rstrip('/')}/repos/{_REPOSITORY}/commits/{nightly}"
+        response = httpx2.get(url, headers=headers, timeout=10)
+        status = response.status_code
+        if status == 429 or (status == 403 and "rate limit" in response.text.lower()):
+            cure = "" if token else " (a GITHUB_TOKEN raises it)"
+            raise _NotMapped(f"GitHub's rate limit was reached{cure}")
+        if status == 401 and token:
+            raise _NotMapped("GitHub refused the GITHUB_TOKEN")
         message = str(response.raise_for_status().json()["commit"]["message"])
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
-        return None
+        raise _NotMapped("GitHub could not map the nightlies to their source") from None
     named = re.match(r"\d{4}-\d\d-\d\d nightly release \(([0-9a-f]{7,40})\)", message)
     return named[1] if named else nightly  # at times the build names the source commit itself
+
+
+def _token_for(api: str) -> str:
+    """A token is for one server: a mirror gets none, and GitHub none of an Enterprise Server's."""
+    issuer = os.environ.get("GITHUB_SERVER_URL") or _GITHUB
+    is_theirs = (api.rstrip("/"), issuer.rstrip("/")) == (_GITHUB_API, _GITHUB)
+    return os.environ.get("GITHUB_TOKEN", "").strip() if is_theirs else ""
