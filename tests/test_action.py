@@ -1,98 +1,164 @@
-"""The gate action's own commands, run as a runner would in a shallow clone of a pull request."""
+"""The gate action's own commands, run as a runner would in a shallow clone."""
 
+import json
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
-from standin import SEGV, torch_wheel
+from standin import SEGV, torch_wheel, wheel
 
 GITHUB = Path(__file__).parents[1] / ".github"
 ACTION = YAML(typ="safe").load(GITHUB / "actions" / "gate" / "action.yml")
 PIN_FILE = "pins $(touch injected).txt"
+PROJECT = """
+[project]
+name = "app"
+version = "1"
+optional-dependencies = {test = ["helper"]}
+"""
+SUITE = """
+import helper, torch
+def test_work(): torch.work()
+def test_slow(): torch.work()
+"""
 
 
-class PullRequest:
+class Repository:
     def __init__(self, cli, root):
         self.cli, self.clone, self.temp = cli, root / "clone", root / "runner"
-        self.summary, self.values = root / "summary.md", {}
+        self.summary, self.values, self.event = root / "summary.md", {}, {}
         # Stands in for the step that installs torchrepro, which needs an index.
         (self.temp / "torchrepro").mkdir(parents=True)
         (self.temp / "torchrepro" / "bin").symlink_to(Path(sys.executable).parent)
         cli.script("my job")
         self.git("init", "--initial-branch=main")
-        self.base = self.commit("torch==2.1.0")
+        self.first = self.commit(PIN_FILE, "torch==2.1.0")
 
     def git(self, *words):
         settings = ["user.name=Test", "user.email=test@example.com", "commit.gpgsign=false"]
         command = ["git", *(word for setting in settings for word in ("-c", setting)), *words]
         return subprocess.check_output(command, cwd=self.cli.folder, text=True).strip()
 
-    def commit(self, pin):
-        self.cli.write(PIN_FILE, pin)
+    def commit(self, file, text):
+        self.cli.write(file, text)
         self.git("add", ".")
-        self.git("commit", "--message", pin)
+        self.git("commit", "--message", file)
         return self.git("rev-parse", "HEAD")
 
-    def gate(self, pin, ref=None):
-        self.git("switch", "--create", "change")
-        self.commit(pin)
+    def propose(self, file, text):
+        self.git("switch", "--create", "change", self.first)
+        self.commit(file, text)
+        self.git("switch", "main")
+
+    def pull_request(self, **inputs):
+        self.git("switch", "--create", "merged")
+        self.git("merge", "--no-ff", "--message", "merge", "change")
+        return self.run("pull_request", "refs/pull/1/merge", **inputs)
+
+    def run(self, event, ref, **inputs):
+        shutil.rmtree(self.clone, ignore_errors=True)
         self.git("clone", "--depth=1", self.cli.folder.as_uri(), self.clone)
-        inputs = {name: spec.get("default") for name, spec in ACTION["inputs"].items()} | {
+        commit = self.git("rev-parse", "HEAD")
+        self.event = {"GITHUB_EVENT_NAME": event, "GITHUB_REF": ref, "GITHUB_SHA": commit}
+        given = {name: spec.get("default") for name, spec in ACTION["inputs"].items()} | {
             "pin-file": PIN_FILE,
-            "from-ref": self.base if ref is None else ref,
             "arguments": f"my job.py\n\n--python={self.cli.python}\n--min-rate=0.9\n",
+            **inputs,
         }
-        self.values = {f"inputs.{name}": value for name, value in inputs.items()}
+        self.values = {f"inputs.{name}": value for name, value in given.items()} | {
+            "github.event.before": self.first,
+            "github.event.repository.default_branch": "main",
+        }
         return self.run_step("base") or self.run_step("gate")
 
     def run_step(self, name):
         [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == name]
         outputs = self.temp / f"{name}.outputs"
-        outputs.touch()
-        env = {key: self.values[text.strip("${ }")] for key, text in step["env"].items()} | {
+        outputs.write_text("")
+        env = {key: self.values.get(text.strip("${ }"), "") for key, text in step["env"].items()}
+        env |= self.event | {
             "RUNNER_TEMP": self.temp,
             "GITHUB_OUTPUT": outputs,
             "GITHUB_STEP_SUMMARY": self.summary,
         }
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         status = subprocess.run(command, cwd=self.clone, env=self.cli.env | env).returncode
-        for key, value in re.findall(r"(\w+)=(.*)", outputs.read_text()):
+        for key, value in re.findall(r"([\w-]+)=(.*)", outputs.read_text()):
             self.values[f"steps.{name}.outputs.{key}"] = value
         return status
 
+    def output(self, name):
+        return self.values.get(f"steps.gate.outputs.{name}")
+
 
 @pytest.fixture
-def pull_request(cli, tmp_path):
+def repository(cli, tmp_path):
     torch_wheel(cli.wheels, "2.1.0")
     torch_wheel(cli.wheels, "2.2.0", SEGV)
-    return PullRequest(cli, tmp_path)
+    return Repository(cli, tmp_path)
 
 
-def test_a_pin_that_brings_a_crash_is_blocked(pull_request):
-    assert pull_request.gate("torch==2.2.0") == 1
-    summary = pull_request.summary.read_text()
-    assert summary.startswith("## Gate blocked: 1 new failure(s).")
+def test_main_saves_its_build_and_a_pin_that_brings_a_crash_is_blocked(repository, index):
+    repository.commit("notes.txt", "The pin stays.")
+    assert repository.run("push", "refs/heads/main") == 0
+    assert repository.summary.read_text().startswith("## Gate passed: unchanged")
+    assert repository.output("save") == "true"
+
+    index.requests.clear()
+    repository.summary.unlink()
+    repository.propose(PIN_FILE, "torch==2.2.0")
+    assert repository.pull_request() == 1
+    assert [name.split("-")[1] for name in index.downloads()] == ["2.2.0"]
+    summary = repository.summary.read_text()
+    assert summary.startswith("## Gate blocked: 1 new failure.")
     assert "| New | `my job` | clean 0/" in summary
-    assert pull_request.values["steps.gate.outputs.status"] == "1"
-    reports = Path(pull_request.values["steps.gate.outputs.reports"])
+    assert (repository.output("status"), repository.output("save")) == ("1", None)
+    reports = Path(repository.output("reports"))
     assert {path.suffix for path in reports.iterdir()} == {".json", ".xml", ".md", ".html"}
-    assert not (pull_request.clone / "injected").exists()
+    assert not (repository.clone / "injected").exists()
 
 
-def test_an_unchanged_pin_passes_without_a_download(pull_request, index):
-    assert pull_request.gate("torch==2.1.0  # the same", ref="main") == 0
-    assert pull_request.summary.read_text().startswith("## Gate passed: unchanged")
+def test_a_pull_request_is_not_blamed_for_a_pin_that_main_has_moved_since(repository, index):
+    repository.propose("notes.txt", "The pin stays.")
+    moved = repository.commit(PIN_FILE, "torch==2.2.0")
+    assert repository.pull_request() == 0
+    assert repository.values["steps.base.outputs.commit"] == moved
+    assert repository.summary.read_text().startswith("## Gate passed: unchanged")
     assert index.downloads() == []
 
 
-def test_a_pin_that_does_not_exist_is_not_a_pass(pull_request):
-    assert pull_request.gate("torch==9.9.9") == 2
-    assert pull_request.summary.read_text().startswith("## Gate could not tell")
+def test_a_suite_is_gated_with_its_project_extras_and_code(repository, cli):
+    wheel(cli.wheels, "pytest", "1", {"pytest.pth": sysconfig.get_path("purelib")})
+    wheel(cli.wheels, "helper", "1")
+    cli.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    cli.write("app/pyproject.toml", PROJECT)
+    repository.first = repository.commit("test_app.py", SUITE)
+    repository.propose(PIN_FILE, "torch==2.2.0")
+    status = repository.pull_request(
+        pytest="test_app.py -k 'not slow'\n",
+        project="app",
+        extras="test",
+        code="test_app.py\nmy job.py",
+        arguments=f"--python={cli.python}\n--confidence=0.2",
+    )
+    results = json.loads(Path(repository.output("reports"), "gate.json").read_text())
+    assert (status, results["gate"]["new"]) == (1, ["test_app.py::test_work"])
+    assert results["code"]["files"] == 2
 
 
-def test_an_event_without_a_base_says_what_to_set(pull_request, capfd):
-    assert pull_request.gate("torch==2.2.0", ref="") == 2
+def test_a_pin_that_does_not_exist_is_not_a_pass_and_saves_nothing(repository):
+    repository.git("branch", "before")
+    repository.commit(PIN_FILE, "torch==9.9.9")
+    assert repository.run("schedule", "refs/heads/main", **{"from-ref": "before"}) == 2
+    assert repository.summary.read_text().startswith("## Gate could not tell")
+    assert repository.output("save") is None
+
+
+def test_an_event_without_a_base_says_what_to_set(repository, capfd):
+    assert repository.run("push", "refs/heads/feature") == 2
     assert "set from-ref" in capfd.readouterr().out

@@ -185,7 +185,7 @@ def test_no_mix_of_markup_changes_the_shape_of_markdown(markup):
 
 def test_markdown_of_a_gate_leads_with_the_verdict_then_shows_both_sides():
     text = markdown.render(gate_of(old="persisting", fresh="new"))
-    assert text.startswith("## Gate blocked: 1 new failure(s).\n")
+    assert text.startswith("## Gate blocked: 1 new failure.\n")
     assert "| New | `fresh` | clean 0/1 | crash 1/1 | it broke |\n| Persisting | `old` |" in text
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from torchrepro.core.gating import by_case
 from torchrepro.core.model import Bisect, Check, Gate, GateFinding, Places, Result, Results
+from torchrepro.core.text import counted
 from torchrepro.report import catalogue, wording
 from torchrepro.report.blocks import MOST_ROWS, clipped, code, facts, fence, table, text
 from torchrepro.report.screen import inert
@@ -91,7 +92,7 @@ def _note(note: str) -> str:
 
 
 def _more_tests(count: int) -> str:
-    return f"{count} more tests are in `--json`, `--junit` and `--html`." * bool(count)
+    return f"`--json`, `--junit` and `--html` have {counted(count, 'more test')}." * bool(count)
 
 
 def _grid(results: list[Result]) -> str:

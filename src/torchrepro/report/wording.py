@@ -9,6 +9,7 @@ from torchrepro.core.frames import installed_name
 from torchrepro.core.model import (
     Attempt,
     Bisect,
+    Check,
     Gate,
     GateFinding,
     Places,
@@ -20,7 +21,7 @@ from torchrepro.core.model import (
 )
 from torchrepro.core.signatures import is_interpreter
 from torchrepro.core.sorting import RAN_BEFORE
-from torchrepro.core.text import percent
+from torchrepro.core.text import counted, percent
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
 COMMANDS_WITH_A_VERDICT = (
@@ -98,7 +99,7 @@ def counts(results: list[Result]) -> str:
 def headline(results: Results) -> str:
     """The verdict, in one line."""
     if results.cells is not None:
-        return f"A plan of {len(results.cells)} cell(s); nothing ran."
+        return f"A plan of {counted(len(results.cells), 'cell')}; nothing ran."
     if results.made_by not in COMMANDS_WITH_A_VERDICT:
         return f"The answer of `{results.made_by}`, which judges nothing."
     if results.shard is None:
@@ -115,7 +116,7 @@ def _verdict(results: Results) -> str:
         if gate.unchanged:
             return "Gate passed: unchanged, not run."
         if gate.new:
-            return f"{prefix}Gate blocked: {len(gate.new)} new failure(s)."
+            return f"{prefix}Gate blocked: {counted(len(gate.new), 'new failure')}."
         return "Gate passed: no new failure." if status == 0 else f"{prefix}Gate could not tell."
     if match := results.match:
         if status == 0:
@@ -133,17 +134,8 @@ def _verdict(results: Results) -> str:
     if rank := results.rank:
         best = rank.releases[0]
         return f"First of {len(rank.releases)}: {best.torch}, by the failures on record."
-    if (check := results.check) and check.relevant is not None:
-        return (
-            f"{check.build.label}: your code can meet {len(check.relevant)} of its"
-            f" {len(check.affected)} known failures, and uses {len(check.missing_api or ())}"
-            f" name(s) that it lacks. {len(check.unknown)} unknown."
-        )
     if check := results.check:
-        return (
-            f"{check.build.label}: {len(check.affected)} known failure(s) affect it,"
-            f" {len(check.unaffected)} do not, {len(check.unknown)} unknown."
-        )
+        return f"{check.build.label}: {_standing(check)} {len(check.unknown)} unknown."
     if bisect := results.bisect:
         if not (bisect.good and bisect.bad):
             return f"{prefix}Bisection could not tell."
@@ -160,6 +152,17 @@ def _verdict(results: Results) -> str:
     return f"{prefix}{word}: {counts(results.results) or 'nothing ran'}{nothing}."
 
 
+def _standing(check: Check) -> str:
+    failures, clear = counted(len(check.affected), "known failure"), len(check.unaffected)
+    if check.relevant is None:
+        affect = "affects" if len(check.affected) == 1 else "affect"
+        return f"{failures} {affect} it, {clear} {'does' if clear == 1 else 'do'} not,"
+    return (
+        f"your code can meet {len(check.relevant)} of its {failures},"
+        f" and uses {counted(len(check.missing_api or ()), 'name')} that it lacks."
+    )
+
+
 def finding_facts(finding: GateFinding) -> dict[str, str]:
     tried = {True: "seen to work", False: "did NOT work", None: "not tried"}
     facts = {
@@ -169,7 +172,8 @@ def finding_facts(finding: GateFinding) -> dict[str, str]:
         "Resembles": "\n".join(resemblance_lines(finding.resembles[:2])),
         "Your code": finding.relevant is not None
         and (places(finding.relevant) or "not seen to use what this needs, which is no proof"),
-        "Confidence": finding.confidence and percent(finding.confidence),
+        "Confidence": finding.confidence
+        and f"{percent(finding.confidence)} that the builds really differ here",
         "Workaround": finding.workaround
         and f"{finding.workaround} ({tried[finding.workaround_works]} on the candidate)",
         "Clean in": finding.nearest_clean,
@@ -238,7 +242,9 @@ def bisect_facts(bisect: Bisect) -> dict[str, str]:
         "Bad commit": bisect.bad_revision,
         "Commits between": bisect.compare_url,
         "Could not be tested": ", ".join(bisect.untested),
-        "Confidence": bisect.good and bisect.bad and percent(bisect.confidence),
+        "Confidence": bisect.good
+        and bisect.bad
+        and f"{percent(bisect.confidence)} that the change lies between these builds",
     }
     return {label: text for label, text in facts.items() if text}
 
@@ -273,8 +279,8 @@ def failure_lines(attempt: Attempt, most_frames: int = 64, most_stacks: int = 10
         lines.append(f"{attempt.message}; --timeout allows longer")
     for stack in attempt.stacks[:most_stacks]:
         lines += stack_lines(stack, most_frames)
-    if len(attempt.stacks) > most_stacks:
-        lines.append(f"{len(attempt.stacks) - most_stacks} more stack(s) are in --json and --html")
+    if (more := len(attempt.stacks) - most_stacks) > 0:
+        lines.append(f"--json and --html have {counted(more, 'more stack')}")
     lines += [f"then: {text}" for text in attempt.consequences]
     lines += [f"note: {text}" for text in attempt.notes]
     return lines
