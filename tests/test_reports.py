@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 from torchrepro.core import model
 from torchrepro.core.model import Attempt, Build, Gate, GateFinding, Result, Results
 from torchrepro.core.verdict import exit_status
-from torchrepro.report import html, junit, markdown
+from torchrepro.report import html, junit, markdown, wording
 from torchrepro.report.stored import schema
 
 SCHEMA = Path(__file__).parents[1] / "docs" / "results.schema.json"
@@ -81,7 +81,23 @@ def every_kind(text):
         affected=[text], unaffected=[], unknown=[], build=Build(python=text), findings=[finding]
     )
     ran = [result(text, v, text, text, area=text, reports=[text]) for v in verdicts]
+    alike = model.Resemblance(repro=text, strength="strong", because=text, reports=[text])
+    places = {text: [text]}
+    ranked = model.Ranked(
+        torch=text, python=text, relevant=places, missing_api=places, affected=[text], unknown=[]
+    )
+    reduce = model.Reduce(
+        lines_before=9, lines_after=2, candidates=5, confirmed=True, path=text, script=text
+    )
+    triage = model.Triage(
+        known=text, good=None, bad=None, files=[text, text], searches=[bisect_of(text).bisect]
+    )
     return {
+        "match": Results(command="match", match=model.Match(candidates=[alike], seen=text)),
+        "rank": Results(
+            command="rank", rank=model.Rank(releases=[ranked]), code=model.CodeRead(files=1)
+        ),
+        "triage": Results(command="triage", results=ran[:2], reduce=reduce, triage=triage),
         "run": Results(results=ran, errors=[text]),
         "gate": gate_of(text, **{text: "new", "other case": "waived"}),
         "bisect": bisect_of(text),
@@ -205,6 +221,15 @@ def test_markdown_is_cut_between_blocks_to_fit_a_comment():
     assert text.startswith("## Failed: 90 unexpected.\n")
     assert text.count("<details>") == text.count("</details>") > 0
     assert tokens(text)[-2].content.startswith("_The rest does not fit")
+
+
+def test_a_recursion_is_folded_so_that_its_caller_shows():
+    frames = [model.NativeFrame(function=name, library="lib") for name in ["f"] * 60 + ["main"]]
+    assert wording.stack_lines(model.Stack(native=frames), most=8)[1:] == [
+        "  native  f (lib)",
+        "  native  ... 59 more times",
+        "  native  main (lib)",
+    ]
 
 
 def test_the_schema_in_the_docs_is_current():

@@ -57,6 +57,7 @@ MOVED: dict[str, dict[str, str]] = {
     },
     "planning": {"commands.plan": "download_sizes plan=planned_cells"},
     "project": {"catalogue.project": "Project find_project", "catalogue.revision": "Revision"},
+    "report.html": {"report.pages.cases": "Column Cell Row"},
     "schedule": {"engine.schedule": "run_cases"},
     "selection": {"catalogue.selection": "Selection matrix_requests select_cells"},
     "stored_results": {"report.stored": "read_results schema"},

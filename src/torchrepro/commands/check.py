@@ -149,7 +149,7 @@ def _build(request: CheckRequest, targets: list[Target], progress: Progress) -> 
     if torch is None:  # latest, 2.4 or a range: only the index knows
         return _from_the_index(asked, progress), True
     if python is None:
-        python = _likely_python(Version(torch), targets, asked)
+        python = likely_python(Version(torch), targets, asked)
         progress.say(f"Assuming Python {python}; --python chooses another.")
     return Build(python=python, torch=torch, source=source and redact(source)), False
 
@@ -177,7 +177,7 @@ def _from_the_index(request: BuildRequest, progress: Progress) -> Build:
     return spec.as_asked()
 
 
-def _likely_python(torch: Version, targets: list[Target], request: BuildRequest) -> str:
+def likely_python(torch: Version, targets: list[Target], request: BuildRequest) -> str:
     """Pick the Python on which this minor release has shown the most failures, or the newest."""
     records = [(target.id, record) for target in targets for record in target.evidence.plain()]
     lines = {record.release.release[:2] for _, record in records}
@@ -188,7 +188,8 @@ def _likely_python(torch: Version, targets: list[Target], request: BuildRequest)
     seen = {(id, record.python) for id, record in records if record.failures}
     failing = Counter(python for _, python in seen)
     allowed = request.pins(None).requires_python if request.kind == "file" else None
-    for pythons in (measured, known_releases().get(str(release_of(torch)), [])):
+    with_wheels = known_releases().get(str(release_of(torch)), measured)
+    for pythons in ([python for python in measured if python in with_wheels], with_wheels):
         fitting = [p for p in pythons if allows(allowed, p) and not p.endswith("t")]
         if fitting:
             return max(fitting, key=lambda python: (failing[python], python_order(python)))

@@ -429,7 +429,14 @@ class Repro(Header):
     path: str
     name_to_run: str = Field("", description="How a command line names it")
     mechanism: str | None = Field(None, description="Its docstring")
+    script: str | None = Field(None, description="Its code, below the docstring")
     evidence: list[Record] | None = None
+
+
+class Release(_Part):
+    torch: VersionText
+    pythons: list[str] = Field(description="Those that it has wheels for")
+    assumed: str = Field(description="The one that `check` takes if none is named")
 
 
 class Fleet(_Part):
@@ -498,6 +505,7 @@ class Results(BaseModel):
     explore: Explore | None = None
     fleet: Fleet | None = None
     repros: list[Repro] | None = None
+    releases: list[Release] | None = Field(None, description="Beside the evidence; oldest first")
     created: Created | None = None
     recorded: Recorded | None = None
     cache: CacheState | None = None

@@ -1,5 +1,6 @@
 """The words that all reports share."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -264,9 +265,18 @@ def stack_lines(stack: Stack, most: int = 64) -> list[str]:
         f"{f.function} ({installed_name(f.file) or f.file}:{f.line})  {f.source}".rstrip()
         for f in stack.python
     ]
-    for kind, frames in (("native", native), ("Python", python)):
+    for kind, frames in (("native", _folded(native)), ("Python", _folded(python))):
         lines += [f"  {kind}  {frame}" for frame in frames[:most]]
         lines += [f"  {kind}  ... {len(frames) - most} more"] * (len(frames) > most)
+    return lines
+
+
+def _folded(frames: list[str]) -> list[str]:
+    """A runaway recursion would push out the frames that say where it began."""
+    lines = []
+    for frame, run in itertools.groupby(frames):
+        count = len(list(run))
+        lines += [frame] * count if count < 4 else [frame, f"... {count - 1} more times"]
     return lines
 
 

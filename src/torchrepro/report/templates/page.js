@@ -1,108 +1,82 @@
-// Foreign text enters the page through textContent only.
-const ROWS_AT_A_TIME = 200; // laying out thousands of rows would stall every keystroke
-const find = (selector) => document.querySelector(selector);
-const map = find("#map");
-const filters = find("#filters");
-let rowLimit = ROWS_AT_A_TIME;
-let tabStop = null;
-let details = null;
+// What all pages share: the address, the dialog and the copy buttons.
+// HTML comes only from the templates, which escape it; any other text enters through textContent.
+const find = (selector, parent = document) => parent.querySelector(selector);
+const findAll = (selector, parent = document) => [...parent.querySelectorAll(selector)];
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const dialog = find("dialog");
 
-function element(tag, text) {
-  return Object.assign(document.createElement(tag), { textContent: text });
+let parsed = null;
+const data = () => (parsed ??= JSON.parse(find("#data").textContent));
+
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
 }
 
-function open(button) {
-  details ??= JSON.parse(find("#details").textContent);
-  const { heading, facts, blocks } = details[button.value];
-  const list = element("dl", "");
-  for (const [label, text, isLink] of facts) {
-    const value = element("dd", "");
-    value.append(isLink ? Object.assign(element("a", text), { href: text }) : text);
-    list.append(element("dt", label), value);
+function setCommand(figure, line) {
+  const words = line.split(" ").flatMap((word) => [" ", element("span", "", word)]);
+  find("pre", figure).replaceChildren(...words.slice(1));
+}
+
+async function copy(button) {
+  const text = button.nextElementSibling;
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // There is no clipboard over plain http, or in some frames.
+    getSelection().selectAllChildren(text);
+    button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   }
-  const sections = blocks.flatMap(([label, text]) => [element("h3", label), element("pre", text)]);
-  find("#heading").textContent = heading;
-  find("#opened").replaceChildren(list, ...sections);
-  find("dialog").showModal();
+  button.addEventListener("blur", () => (button.textContent = "Copy"), { once: true });
 }
 
-function hasWords(text, query) {
-  return query.toLowerCase().split(/[\s+]/).every((word) => text.toLowerCase().includes(word));
-}
+// The address holds all state. Controls only change it, and `redraw` makes the page follow.
+const address = () => new URLSearchParams(location.hash.slice(1));
+let redraw = null;
 
-function applyFilters() {
-  const form = new FormData(filters);
-  const states = new Set(form.getAll("state"));
-  const [, ...headings] = map.tHead.rows[0].cells;
-  for (const heading of headings) heading.hidden = !hasWords(heading.textContent, form.get("build"));
-  const rows = [...map.tBodies[0].rows];
-  let matching = 0;
-  for (const row of rows) {
-    const [name, ...cells] = row.cells;
-    const wanted =
-      hasWords(`${name.textContent} ${name.title}`, form.get("repro")) &&
-      ["", row.dataset.area].includes(form.get("area")) &&
-      filterCells(cells, headings, states);
-    matching += wanted;
-    row.hidden = !wanted || matching > rowLimit;
+// Steps with the same `cause`, such as the keystrokes in one field, are one step for Back.
+function go(changes, cause = null) {
+  const next = address();
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) next.set(name, value);
+    else next.delete(name);
   }
-  const shown = Math.min(matching, rowLimit);
-  find("#count").textContent = `Showing ${shown} of ${rows.length} rows.`;
-  find("#more").hidden = shown === matching;
-  setTabStop(visibleButtons(map)[0]);
+  const method = cause && history.state === cause ? "replaceState" : "pushState";
+  history[method](cause, "", `#${next}`);
+  redraw();
 }
 
-// Returns whether anything is left to see.
-function filterCells(cells, headings, states) {
-  let any = false;
-  cells.forEach((cell, column) => {
-    cell.hidden = headings[column].hidden;
-    for (const button of cell.children) {
-      button.hidden = cell.hidden || !states.has(button.classList[0]);
-      any ||= !button.hidden;
-    }
+// `fill(box, key)` puts a heading and the rest into the dialog, if the key names something.
+function start(fill, filter) {
+  let shown = null;
+  redraw = () => {
+    filter?.(address());
+    const key = address().get("open");
+    if (key === shown && dialog.open) return;
+    const box = find("#opened");
+    box.replaceChildren();
+    if (key) fill(box, key);
+    const heading = find("h2", box);
+    shown = key;
+    if (!heading) return dialog.close();
+    find("#heading").replaceChildren(...heading.childNodes);
+    heading.remove();
+    if (!dialog.open) dialog.showModal();
+    box.scrollTop = 0;
+  };
+  addEventListener("popstate", redraw);
+  dialog.addEventListener("close", () => {
+    if (dialog.open || !address().has("open")) return;
+    if (history.state === "open") history.back();
+    else go({ open: "" });
   });
-  return any;
-}
-
-function visibleButtons(parent, cell = "td") {
-  return [...parent.querySelectorAll(`tr:not([hidden]) > ${cell} > button:not([hidden])`)];
-}
-
-// The map is one stop for Tab, however many cells it has.
-function setTabStop(button) {
-  if (tabStop) tabStop.tabIndex = -1;
-  tabStop = button;
-  if (tabStop) tabStop.tabIndex = 0;
-}
-
-function neighbour(button, key) {
-  const cell = button.parentElement;
-  const line = ["ArrowUp", "ArrowDown"].includes(key)
-    ? visibleButtons(map, `td:nth-child(${cell.cellIndex + 1})`)
-    : visibleButtons(cell.parentElement);
-  const here = line.indexOf(button);
-  const [before, after, last] = [here - 1, here + 1, line.length - 1];
-  const places = { ArrowUp: before, ArrowLeft: before, ArrowDown: after, ArrowRight: after };
-  return line[{ ...places, Home: 0, End: last }[key]];
-}
-
-if (map) {
-  map.addEventListener("click", ({ target }) => target.matches("button") && open(target));
-  map.addEventListener("focusin", ({ target }) => setTabStop(target));
-  map.addEventListener("keydown", (event) => {
-    const next = event.altKey || event.metaKey ? null : neighbour(event.target, event.key);
-    if (next) event.preventDefault();
-    next?.focus();
+  addEventListener("click", ({ target }) => {
+    const opener = target.closest("[data-open]");
+    if (opener) go({ open: opener.dataset.open }, "open");
+    else if (target.matches(".copy")) copy(target);
+    else if (target === dialog) dialog.close(); // only its backdrop can be hit
   });
-  filters.addEventListener("submit", (event) => event.preventDefault());
-  filters.addEventListener("input", () => {
-    rowLimit = ROWS_AT_A_TIME;
-    applyFilters();
-  });
-  find("#more").addEventListener("click", () => {
-    rowLimit *= 3;
-    applyFilters();
-  });
-  applyFilters();
+  redraw();
 }

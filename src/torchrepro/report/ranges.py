@@ -1,0 +1,43 @@
+"""A header's ranges of versions, in words."""
+
+from collections.abc import Sequence
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from torchrepro.core.header import Header
+from torchrepro.core.versions import Range
+
+_BOUNDS = {">=": "{} or newer", "<=": "{} or older", "<": "before {}", ">": "after {}", "==": "{}"}
+
+
+def affected_words(header: Header, releases: Sequence[str]) -> str:
+    """Such as: affects 2.2.0 to 2.3.1 on Python 3.12 or newer."""
+    if header.unconfirmed:
+        return "unconfirmed: never yet seen failing"
+    ranges = [_torch(entry, releases) + _python(entry.python) for entry in header.affected]
+    return f"affects {'; '.join(ranges) or 'no release on record'}"
+
+
+def _torch(entry: Range, releases: Sequence[str]) -> str:
+    first, fixed = entry.introduced, entry.fixed
+    if entry.version:
+        return entry.version
+    if not fixed:
+        return f"{first} and newer" if first else "every release that has the API"
+    inside = [r for r in releases if Version(first or "0") <= Version(r) < Version(fixed)]
+    if not inside:
+        return f"{first} and newer, before {fixed}" if first else f"releases before {fixed}"
+    last = max(inside, key=Version)
+    if not first:
+        return f"{last} and older"
+    return last if Version(first) == Version(last) else f"{first} to {last}"
+
+
+def _python(specifier: str | None) -> str:
+    bounds = sorted(SpecifierSet(specifier or ""), key=str, reverse=True)  # the lower one first
+    words = [
+        _BOUNDS.get(bound.operator, str(bound)).format(bound.version.removesuffix(".*"))
+        for bound in bounds
+    ]
+    return f" on Python {' and '.join(words)}" * bool(words)

@@ -1,0 +1,121 @@
+// Shows the answers that were worked out when the page was written. None is decided here.
+const FEW = 3; // columns that leave room for words
+const MARKS = { affected: ["●", "○"], unaffected: ["✓", "·"], unknown: ["?", "?"] };
+const WORDS = { affected: "Affected", unaffected: "Not affected", unknown: "Unknown" };
+const { releases, answers, repros } = data();
+const evidenceRows = [...map.tBodies[0].rows];
+
+const releaseOf = (heading) => releases[heading.cellIndex - 1];
+const pythonOf = (release, chosen) => chosen || release.assumed;
+const stateAt = (row, heading) => row.cells[heading.cellIndex].firstChild.classList[0];
+
+function answerFor(id, index, python) {
+  const number = repros[id].answers[index][releases[index].pythons.indexOf(python)];
+  if (number === undefined) return null;
+  const [state, basis, why] = answers[number];
+  const words = basis === "unknown" ? WORDS[state] : `${WORDS[state]}, ${basis}`;
+  return { state, basis, why, words, mark: MARKS[state][basis === "measured" ? 0 : 1] };
+}
+
+function paint(row, heading, inWords) {
+  const { id } = row.dataset;
+  const { torch, python } = heading.dataset;
+  const { state, basis, why, words, mark } = answerFor(id, heading.cellIndex - 1, python);
+  const button = element("button", `${state} ${basis}`, mark);
+  if (inWords) button.append(element("b", "", ` ${words}`), element("small", "", ` ${why}`));
+  button.title = button.ariaLabel = `${torch}, Python ${python}. ${words}: ${why}`;
+  button.tabIndex = -1;
+  button.dataset.open = `${id}@${torch}`;
+  row.cells[heading.cellIndex].replaceChildren(button);
+}
+
+// First what affects the newest release shown, and of that, what came last.
+function urgency(row, columns) {
+  const states = columns.map((heading) => stateAt(row, heading));
+  const first = states.indexOf("affected");
+  if (first < 0) return [columns.length, states.includes("unknown") ? 0 : 1];
+  return [first, states.lastIndexOf("affected")];
+}
+
+function arrange(columns, chosen) {
+  const inWords = columns.length <= FEW;
+  map.classList.toggle("few", inWords);
+  find(".key").hidden = inWords;
+  for (const heading of columns) {
+    heading.dataset.python = pythonOf(releaseOf(heading), chosen);
+    find("small", heading).textContent = `py${heading.dataset.python}`;
+    for (const row of evidenceRows) paint(row, heading, inWords);
+  }
+  const ranked = evidenceRows.map((row) => [...urgency(row, columns), row]);
+  ranked.sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+  for (const [first, , row] of ranked) {
+    find(".avoid", row).hidden = !inWords || first === columns.length;
+    map.tBodies[0].append(row);
+  }
+}
+
+function summarize(columns, rows) {
+  const having = (state, heading) => rows.filter((row) => stateAt(row, heading) === state);
+  for (const heading of columns) find("b", heading).textContent = having("affected", heading).length;
+  const box = find("#verdict");
+  box.hidden = !rows.length || !columns.length || columns.length > FEW;
+  if (box.hidden) return;
+
+  const among = rows.length < evidenceRows.length ? ", among those that match" : "";
+  const lines = columns.map((heading) => {
+    const [affected, unknown, clear] = ["affected", "unknown", "unaffected"].map(
+      (state) => having(state, heading).length,
+    );
+    const { torch, python } = heading.dataset;
+    return element(
+      "p",
+      "",
+      element("b", "", `torch ${torch} on Python ${python}:`),
+      ` ${counted(affected, "known failure")} ${affected === 1 ? "affects" : "affect"} it,`,
+      ` ${clear} ${clear === 1 ? "does" : "do"} not, ${unknown} unknown${among}.`,
+    );
+  });
+  const [newer, older] = [columns[0], columns.at(-1)];
+  const [to, from] = [newer.dataset, older.dataset];
+  let command = `torchrepro check ${to.torch} --python ${to.python} --code .`;
+  if (newer !== older) {
+    const moved = (a, b) => having("affected", a).filter((row) => stateAt(row, b) === "unaffected");
+    const change = `brings ${moved(newer, older).length} and ends ${moved(older, newer).length}`;
+    lines.push(element("p", "", `Moving from ${from.torch} to ${to.torch} ${change} of them.`));
+    const pythons = `--from-python ${from.python} --to-python ${to.python}`;
+    command = `torchrepro gate --from ${from.torch} --to ${to.torch} ${pythons} --code .`;
+  }
+  find("[role=status]", box).replaceChildren(...lines);
+  setCommand(box, command);
+}
+
+// The key is a repro's id, or ID@RELEASE.
+function fill(box, key) {
+  const [, id, torch] = Object.hasOwn(repros, key) ? [, key] : (key.match(/(.*)@(.*)/) ?? []);
+  if (!Object.hasOwn(repros, id)) return;
+  const { about, records, run, patches } = repros[id];
+  box.innerHTML = about + records;
+  const index = releases.findIndex((release) => release.torch === torch);
+  const python = index >= 0 && pythonOf(releases[index], address().get("python"));
+  const answer = python && answerFor(id, index, python);
+  if (!answer) return;
+  const said = ` on torch ${torch}, Python ${python}: ${answer.why}.`;
+  const words = element("b", "", `${answer.mark} ${answer.words}`);
+  find(".answer", box).append(element("p", `${answer.state} inferred`, words, said));
+  find(".run figcaption", box).textContent = `Run it on ${torch}`;
+  setCommand(find(".run", box), `${run} --torch ${torch} --python ${patches[python] ?? python}`);
+}
+
+for (const row of evidenceRows) {
+  const { workaround } = repros[row.dataset.id];
+  const advice = workaround ? `Workaround: ${workaround}` : "No workaround is known.";
+  find("button", row).append(element("small", "avoid", advice));
+  row.append(...releases.map(() => element("td", "")));
+}
+map.tHead.addEventListener("click", ({ target }) => {
+  const { torch } = target.closest("th")?.dataset ?? {};
+  if (torch) go({ torch: address().get("torch") === torch ? "" : torch });
+});
+const hasPython = (heading, python) => !python || releaseOf(heading).pythons.includes(python);
+const detailsOf = (row) => repros[row.dataset.id].about;
+start(fill, startMap({ hasPython, detailsOf, arrange, summarize }));
