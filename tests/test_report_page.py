@@ -23,7 +23,6 @@ RERUN = "torchrepro run 'my  job.py' --torch 2.10.0 --memory-limit 200MB --no-tr
 RESEMBLES = model.Resemblance(
     repro="nested", strength="strong", because="its stack", workaround="Use one.", reports=[ISSUE]
 )
-NAMES = "tbody th code"
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +96,13 @@ def run_page():
     return html.render(Results(results=cases))
 
 
+def names(browser):
+    return browser.evaluate(
+        "[...document.querySelectorAll('#map tbody th')].filter(name => name.checkVisibility())"
+        ".map(name => name.querySelector('code').textContent)"
+    )
+
+
 def columns(browser):
     return [text.split()[0] for text in browser.visible("thead [data-torch]")]
 
@@ -131,7 +137,10 @@ def test_no_cell_is_blank_and_a_release_that_was_not_run_keeps_its_failures(brow
     assert browser.visible("td")[0] == "○ Affected, inferred it fails on 2.2.0 and 2.3.1"
     assert browser.visible(".avoid") == ["Workaround: Use Python 3.11."]
     browser.type("torch", "2.3.1 2.4.0")
-    assert "from 2.3.1 to 2.4.0 brings 1 and ends 1" in browser.visible("#verdict")[0]
+    assert (
+        "from 2.3.1 to 2.4.0 brings 1 and ends 1. For 1 more, that is unknown"
+        in browser.visible("#verdict")[0]
+    )
 
 
 def test_the_catalogue_gets_the_answers_of_check(laptop, monkeypatch, tmp_path):
@@ -186,11 +195,11 @@ def test_filters_take_whole_versions_search_all_text_and_say_why_nothing_is_left
     assert browser.visible("fieldset b") == ["1", "1", "1"]
     for words in ("sigsegv", "#123558", "GIL early", "2.2"):
         browser.type("q", words)
-        assert browser.visible(NAMES) == ["store"]
+        assert names(browser) == ["store"]
     assert browser.visible("fieldset b") == ["0", "0", "1"]
 
     def why_empty():
-        assert browser.visible(NAMES) == []
+        assert names(browser) == []
         return browser.visible("#empty span")[0]
 
     browser.click("[value=unaffected]")
@@ -200,7 +209,7 @@ def test_filters_take_whole_versions_search_all_text_and_say_why_nothing_is_left
     browser.type("torch", "2.9")
     assert why_empty() == "No torch here is “2.9”. This page goes from 1.12.1 to 2.16.0."
     browser.click("#empty button")
-    assert len(browser.visible(NAMES)) == 3
+    assert len(names(browser)) == 3
     browser.show(evidence_page(), "#torch=1.12&python=3.12")
     assert why_empty() == "There is no build of torch 1.12 for Python 3.12 here."
 
@@ -208,7 +217,7 @@ def test_filters_take_whole_versions_search_all_text_and_say_why_nothing_is_left
 @pytest.mark.parametrize(("page", "cell"), [(evidence_page, "store@2.3.1"), (run_page, "3")])
 def test_links_reload_and_back_work(browser, page, cell):
     browser.show(page())
-    everything = browser.visible(NAMES)
+    everything = names(browser)
     browser.type("q", "sig")
     browser.call("Input.insertText", text="segv")
     browser.click(f"[data-open='{cell}']")
@@ -217,22 +226,22 @@ def test_links_reload_and_back_work(browser, page, cell):
     assert browser.visible("dialog") == opened != []
     link = browser.evaluate("location.hash")
     browser.back()
-    assert (browser.visible("dialog"), browser.visible(NAMES)) == ([], ["store"])
+    assert (browser.visible("dialog"), names(browser)) == ([], ["store"])
     browser.back()
-    assert browser.visible(NAMES) == everything
+    assert names(browser) == everything
     assert browser.evaluate("document.forms.filters.q.value") == ""
 
     browser.show(page(), link)
     assert browser.visible("dialog") == opened
     browser.click("dialog form button")
     browser.until("location.hash === '#q=sigsegv'")
-    assert (browser.visible("dialog"), browser.visible(NAMES)) == ([], ["store"])
+    assert (browser.visible("dialog"), names(browser)) == ([], ["store"])
 
 
 @pytest.mark.parametrize("page", [evidence_page, run_page])
 def test_an_address_that_names_nothing_opens_nothing(laptop, page):
     laptop.show(page(), "#open=constructor&hide=x&zzz")
-    assert (laptop.visible("dialog"), "store" in laptop.visible(NAMES)) == ([], True)
+    assert (laptop.visible("dialog"), "store" in names(laptop)) == ([], True)
 
 
 def test_a_command_is_copied_as_it_is_and_wraps_only_between_words(browser):
@@ -279,11 +288,11 @@ def test_a_run_starts_with_signal_and_place_and_what_it_resembles(browser):
 
 def test_the_map_puts_findings_first_and_the_newest_first_and_needs_no_colour(browser):
     browser.show(run_page())
-    assert (columns(browser), browser.visible(NAMES)) == (["2.10.0", "2.9.0"], ["store", "fork"])
+    assert (columns(browser), names(browser)) == (["2.10.0", "2.9.0"], ["store", "fork"])
     assert browser.visible("td") == ["! crash 1/1", "· skipped", "✓ clean 0/1", "● crash 1/1"]
     browser.focus("[name=area]")
     browser.press("ArrowDown")
-    assert browser.visible(NAMES) == ["fork"]
+    assert names(browser) == ["fork"]
 
 
 def test_a_cell_is_reached_opened_and_left_by_keyboard_and_names_no_empty_log(browser):
@@ -306,11 +315,11 @@ def test_a_cell_is_reached_opened_and_left_by_keyboard_and_names_no_empty_log(br
 
 def test_a_long_map_shows_some_rows_and_filters_all(laptop):
     laptop.show(html.render(Results(results=[result(f"case{number}") for number in range(700)])))
-    assert len(laptop.visible(NAMES)) == 200
+    assert len(names(laptop)) == 200
     laptop.click("#more")
     assert laptop.visible("#count") == ["600 of 700 rows"]
     laptop.type("q", "case699")
-    assert laptop.visible(NAMES) == ["case699"]
+    assert names(laptop) == ["case699"]
 
 
 def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
@@ -322,7 +331,7 @@ def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
     [card] = browser.visible("article")
     for part in ("99% that the builds really differ", "Your code src/a.py:3", "After test_a"):
         assert part in card
-    assert (columns(browser), browser.visible(NAMES)) == (["Before", "After"], ["fresh", "old"])
+    assert (columns(browser), names(browser)) == (["Before", "After"], ["fresh", "old"])
     assert browser.visible("td") == ["✓ clean 0/1", "! crash 1/1", "● crash 1/1", "● crash 1/1"]
 
 

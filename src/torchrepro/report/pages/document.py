@@ -27,7 +27,7 @@ def document(name: str, **values: object) -> str:
         extensions=["jinja2.ext.do"],
     )
     environment.tests["link"] = wording.is_link
-    environment.filters |= {"counted": counted, "embedded": _embedded}
+    environment.filters |= {"counted": counted, "embedded": _embedded, "shortened": _shortened}
     environment.globals["wording"] = wording
     page = environment.get_template(f"{name}.html").render(
         style=Markup(style),
@@ -38,6 +38,11 @@ def document(name: str, **values: object) -> str:
     )
     # A CI runner obeys these in a log. As entities, they are still shown and copied as they were.
     return re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1&#58;", page).replace("##", "#&#35;")
+
+
+def _shortened(url: str) -> str:
+    plain = url.removeprefix("https://").removeprefix("github.com/")
+    return re.sub(r"\b([0-9a-f]{10})[0-9a-f]{30}\b", r"\1", plain)
 
 
 def _embedded(data: object) -> Markup:

@@ -30,11 +30,13 @@ function paint(row, heading, inWords) {
 }
 
 // First what affects the newest release shown, and of that, what came last.
+// Where a few releases are compared, what differs between them comes before all that.
 function urgency(row, columns) {
   const states = columns.map((heading) => stateAt(row, heading));
   const first = states.indexOf("affected");
-  if (first < 0) return [columns.length, states.includes("unknown") ? 0 : 1];
-  return [first, states.lastIndexOf("affected")];
+  if (first < 0) return [2, states.includes("unknown") ? 0 : 1, 0];
+  const differs = columns.length <= FEW && new Set(states).size > 1;
+  return [differs ? 0 : 1, first, states.lastIndexOf("affected")];
 }
 
 function arrange(columns, chosen) {
@@ -46,17 +48,19 @@ function arrange(columns, chosen) {
     find("small", heading).textContent = `py${heading.dataset.python}`;
     for (const row of evidenceRows) paint(row, heading, inWords);
   }
-  const ranked = evidenceRows.map((row) => [...urgency(row, columns), row]);
-  ranked.sort((a, b) => a[0] - b[0] || a[1] - b[1]);
-  for (const [first, , row] of ranked) {
-    find(".avoid", row).hidden = !inWords || first === columns.length;
+  const ranked = evidenceRows.map((row) => [row, urgency(row, columns)]);
+  ranked.sort(([, a], [, b]) => a[0] - b[0] || a[1] - b[1] || a[2] - b[2]);
+  for (const [row] of ranked) {
+    find(".avoid", row).hidden = !inWords || !columns.some((one) => stateAt(row, one) === "affected");
     map.tBodies[0].append(row);
   }
 }
 
 function summarize(columns, rows) {
   const having = (state, heading) => rows.filter((row) => stateAt(row, heading) === state);
-  for (const heading of columns) find("b", heading).textContent = having("affected", heading).length;
+  for (const heading of columns) {
+    for (const total of findAll("b", heading)) total.textContent = having(total.title, heading).length;
+  }
   const box = find("#verdict");
   box.hidden = !rows.length || !columns.length || columns.length > FEW;
   if (box.hidden) return;
@@ -81,7 +85,9 @@ function summarize(columns, rows) {
   if (newer !== older) {
     const moved = (a, b) => having("affected", a).filter((row) => stateAt(row, b) === "unaffected");
     const change = `brings ${moved(newer, older).length} and ends ${moved(older, newer).length}`;
-    lines.push(element("p", "", `Moving from ${from.torch} to ${to.torch} ${change} of them.`));
+    const open = new Set([...having("unknown", newer), ...having("unknown", older)]).size;
+    const doubt = open ? ` For ${open} more, that is unknown.` : "";
+    lines.push(element("p", "", `Moving from ${from.torch} to ${to.torch} ${change}.${doubt}`));
     const pythons = `--from-python ${from.python} --to-python ${to.python}`;
     command = `torchrepro gate --from ${from.torch} --to ${to.torch} ${pythons} --code .`;
   }
