@@ -18,14 +18,21 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from browser import Browser, running
 
 REPROS = 110
-# From a change of a filter until its result is laid out.
-_FILTER = """(field => {
-  const start = performance.now();
-  field.value = %r;
-  field.dispatchEvent(new Event("input", {bubbles: true}));
-  document.body.offsetHeight;
-  return performance.now() - start;
-})(document.forms.filters[%r])"""
+_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def milliseconds(browser: Browser) -> float:
+    """The CPU time of the page's thread, once it has drawn. Other programs do not add to it."""
+    for _ in range(2):
+        browser.evaluate(_FRAME)
+    metrics = browser.call("Performance.getMetrics")["metrics"]
+    return 1000 * next(one["value"] for one in metrics if one["name"] == "ThreadTime")
+
+
+def set_filter(browser: Browser, name: str, value: str) -> None:
+    field = f"document.forms.filters.{name}"
+    browser.evaluate(f"{field}.value = {value!r}")
+    browser.evaluate(f"{field}.dispatchEvent(new Event('input', {{bubbles: true}}))")
 
 
 def measure(browser: Browser) -> None:
@@ -38,20 +45,23 @@ def measure(browser: Browser) -> None:
     print(
         f"{REPROS} repros on {len(results.releases)} releases: {len(page.encode()) / 1e6:.1f} MB,"
     )
-    print(f"written in {time.process_time() - start:.1f} CPU seconds. Median milliseconds to")
+    print(f"written in {time.process_time() - start:.1f} CPU seconds. Median CPU milliseconds to")
     steps = {
-        "search": ("q", "dataloader"),
-        "clear the search": ("q", ""),
-        "choose a release": ("torch", "2.8.0"),
-        "show all releases": ("torch", ""),
-        "choose a Python": ("python", "3.12"),
+        "open": lambda: browser.load("Page.reload"),
+        "search": lambda: set_filter(browser, "q", "dataloader"),
+        "clear the search": lambda: set_filter(browser, "q", ""),
+        "choose a release": lambda: set_filter(browser, "torch", "2.8.0"),
+        "show all releases": lambda: set_filter(browser, "torch", ""),
+        "choose a Python": lambda: set_filter(browser, "python", "3.12"),
+        "choose none": lambda: set_filter(browser, "python", ""),
     }
-    times: dict[str, list[float]] = {name: [] for name in ("open", *steps)}
-    for _ in range(5):
-        browser.show(page)
-        times["open"].append(browser.evaluate("document.body.offsetHeight, performance.now()"))
-        for name, (field, value) in steps.items():
-            times[name].append(browser.evaluate(_FILTER % (value, field)))
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    browser.show(page)
+    browser.call("Performance.enable")
+    for name, step in [*steps.items()] * 5:
+        before = 0 if name == "open" else milliseconds(browser)  # a load starts the clock again
+        step()
+        times[name].append(milliseconds(browser) - before)
     for name, taken in times.items():
         print(f"  {name:20}{statistics.median(taken):5.0f}")
 
@@ -66,6 +76,7 @@ def main() -> None:
     ):
         browser.resize(1400, 900)
         if picture:
+            browser.call("Emulation.setScrollbarsHidden", hidden=True)
             browser.show(api.render(api.list(), "html"))
             picture.write_bytes(base64.b64decode(browser.call("Page.captureScreenshot")["data"]))
         else:

@@ -122,7 +122,7 @@ def test_what_was_not_read_is_named(cli):
         "src/broken.py",
     ]
     assert done.check["missing_api"] == {"torch.jit.script": ["src/saved.py:2"]}
-    for said in ("3 file(s) could not be read", "src/broken.py: line 2", "through lightning"):
+    for said in ("3 files could not be read", "src/broken.py: line 2", "through lightning"):
         assert said in done.output
     assert "not on record" in check(cli, "1.12.1").output
     for path in ("src/broken.py", "nowhere"):

@@ -136,6 +136,10 @@ def test_no_cell_is_blank_and_a_release_that_was_not_run_keeps_its_failures(brow
     ]
     assert browser.visible("td")[0] == "○ Affected, inferred it fails on 2.2.0 and 2.3.1"
     assert browser.visible(".avoid") == ["Workaround: Use Python 3.11."]
+    browser.focus("[name=python]")
+    browser.press("ArrowDown", "ArrowDown")
+    assert "on Python 3.11: 0 known failures" in browser.visible("#verdict")[0]
+    browser.back()
     browser.type("torch", "2.3.1 2.4.0")
     assert (
         "from 2.3.1 to 2.4.0 brings 1 and ends 1. For 1 more, that is unknown"
@@ -360,7 +364,7 @@ def test_a_bisection_shows_its_timeline_and_is_green_only_for_a_fix(browser):
 def test_a_ranking_shows_what_counts_against_each_release(laptop):
     laptop.show(html.render(every_kind("x")["rank"]))
     assert laptop.visible("summary") == [
-        "1 x pyx 1 missing name 1 relevant failure 1 known failure 0 possible failures"
+        "1 x pyx 1 missing name 1 relevant failure 1 known failure 0 unknown failures"
     ]
 
 

@@ -13,7 +13,7 @@ from torchrepro.core.logs import LogReader
 from torchrepro.core.model import Match, Resemblance, Results
 from torchrepro.core.progress import Progress
 from torchrepro.core.resemblance import resemblances
-from torchrepro.core.text import format_size
+from torchrepro.core.text import counted, format_size
 from torchrepro.core.versions import is_python_version, parse_version
 from torchrepro.report.stored import parse_results
 
@@ -93,7 +93,7 @@ def _of_log(chunks: Iterator[str], request: MatchRequest) -> Match:
     stacks = sum(bool(trace.native or trace.python or trace.calls) for trace in traces)
     seen = [
         reader.signal or "no signal",
-        f"{stacks} usable stack(s)",
+        counted(stacks, "usable stack"),
         f"torch {torch}" if torch else "no version of torch (give --torch)",
         *([f"Python {python}"] if python else []),
     ]
@@ -109,4 +109,4 @@ def _of_results(results: Results) -> Match:
     best: dict[str, Resemblance] = {}
     for _, one in sorted(ranked, key=lambda pair: (pair[1].strength == "weak", pair[0])):
         best.setdefault(one.repro, one)
-    return Match(candidates=list(best.values()), seen=f"{len(failed)} failed case(s)")
+    return Match(candidates=list(best.values()), seen=counted(len(failed), "failed case"))

@@ -7,6 +7,7 @@ from packaging.version import Version
 from torchrepro.catalogue.code import name_table
 from torchrepro.catalogue.targets import Target
 from torchrepro.core.model import CodeRead, Results
+from torchrepro.core.text import counted
 from torchrepro.core.usage import Usage
 from torchrepro.core.versions import parse_version
 
@@ -24,7 +25,7 @@ def describe_code(results: Results, usage: Usage, torch: Version | None = None) 
         named = [f"\n  {file}: {why}" for file, why in list(usage.unread.items())[:_MOST_NAMED]]
         more = "\n  and more, which --json has" * (len(usage.unread) > _MOST_NAMED)
         results.notes.append(
-            f"{len(usage.unread)} file(s) could not be read:{''.join(named)}{more}"
+            f"{counted(len(usage.unread), 'file')} could not be read:{''.join(named)}{more}"
         )
     if usage.frameworks:
         results.notes.append(

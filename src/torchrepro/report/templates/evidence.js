@@ -44,8 +44,11 @@ function arrange(columns, chosen) {
   map.classList.toggle("few", inWords);
   find(".key").hidden = inWords;
   for (const heading of columns) {
-    heading.dataset.python = pythonOf(releaseOf(heading), chosen);
-    find("small", heading).textContent = `py${heading.dataset.python}`;
+    const python = pythonOf(releaseOf(heading), chosen);
+    const painted = `${python} ${inWords}`;
+    if (heading.dataset.painted === painted) continue;
+    Object.assign(heading.dataset, { python, painted });
+    find("small", heading).textContent = `py${python}`;
     for (const row of evidenceRows) paint(row, heading, inWords);
   }
   const ranked = evidenceRows.map((row) => [row, urgency(row, columns)]);

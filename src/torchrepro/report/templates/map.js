@@ -96,6 +96,7 @@ function startMap(view) {
       return `No torch here is “${torch}”. This page goes from ${first} to ${last}.`;
     }
     if (named.length && !columns.length) return `There is no build of torch ${torch} for Python ${python} here.`;
+    if (!found.length && !q) return `No area here is “${area}”.`;
     if (!found.length) return `No row${area && ` in ${area}`} mentions “${q}”.`;
     if ([...tally.values()].some(Boolean)) return "What is left is of a kind that is unticked.";
     return "These rows were not run on these builds.";
