@@ -1,0 +1,53 @@
+# /// script
+# dependencies = ["torch"]
+#
+# [tool.torchrepro]
+# title = "Compiling a function a second time after a reset reads a freed backend"
+# area = "compile"
+# reports = ["https://github.com/pytorch/pytorch/issues/155057"]
+# fixes = ["https://github.com/pytorch/pytorch/pull/156527"]
+# needs.api = ["torch.compile", "torch.compiler.reset"]
+# timeout = 60
+# triggers = ["torch.compile", "torch.compiler.reset | torch._dynamo.reset"]
+# affected = [{ introduced = "2.3.0", fixed = "2.9.0" }]
+# warm = true
+# workaround = "Call torch.compile after the reset, not before it."
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = "SIGSEGV"
+# phase = "run"
+# python = ["compiled()"]
+# ///
+"""A cache entry keeps a borrowed pointer to its backend, which a table in Dynamo keeps alive. A reset
+empties that table, so a function that was wrapped before the reset and first runs after it has an
+entry whose backend dies with the wrapper. The next wrapper of the same function compares its own
+backend with the freed one.
+"""
+
+import gc
+import sys
+
+import torch
+
+
+def wave():
+    return torch.ones(3).sin()
+
+
+try:
+    compiled = torch.compile(wave, backend="eager")
+except RuntimeError as error:
+    if "Python 3" not in str(error):  # torch.compile lags behind new versions of Python.
+        raise
+    print("this torch has no torch.compile for this Python")
+    sys.exit(77)
+
+torch.compiler.reset()
+if "--workaround" in sys.argv:
+    compiled = torch.compile(wave, backend="eager")
+compiled()
+for _ in range(5):
+    compiled = torch.compile(wave, backend="eager")
+    gc.collect()
+    compiled()
