@@ -9,7 +9,7 @@
 # needs.api = ["torch.compile", "torch.compiler.reset"]
 # timeout = 60
 # triggers = ["torch.compile", "torch.compiler.reset | torch._dynamo.reset"]
-# affected = [{ introduced = "2.3.0", fixed = "2.9.0" }]
+# affected = [{ introduced = "2.5.0", fixed = "2.9.0" }]
 # warm = true
 # workaround = "Call torch.compile after the reset, not before it."
 #

@@ -18,6 +18,12 @@
 # signal = "SIGSEGV"
 # phase = "run"
 # python = ["__comprehension_"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = "SIGSEGV"
+# phase = "run"
+# python = ["def total(losses, weights)"]
 # ///
 """Python 3.12 inlines comprehensions. At a graph break inside one, here item(), Dynamo moves its
 bytecode into a function of its own, and works out from the stores that follow the loop which name

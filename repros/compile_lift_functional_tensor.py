@@ -12,7 +12,7 @@
 # needs.api = ["torch.compile"]
 # timeout = 60
 # triggers = ["torch.compile", "torch.ops.aten.lift"]
-# affected = [{ fixed = "2.14.0" }]
+# affected = [{ fixed = "2.13.0" }]
 # warm = true
 # workaround = "Leave the call out: in eager mode it returns its argument."
 #

@@ -42,6 +42,7 @@ if "--workaround" in sys.argv:
 try:
     compiled(tokens)
 except RuntimeError as error:
-    if "INTERNAL ASSERT" in str(error) or "dtype" not in str(error):
-        raise
+    text = f"{error} {error.__cause__}"  # Old builds give the reason only in the cause.
+    if "INTERNAL ASSERT" in text or "dtype" not in text:
+        raise RuntimeError(text) from error
     print("refused:", error)

@@ -26,6 +26,12 @@
 # signal = ["SIGSEGV", "SIGBUS", "SIGABRT"]
 # phase = "run"
 # python = ["compiled(values)"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# message = "^TypeError: bad argument type for built-in operation"
+# python = ["compiled(values)"]
 # ///
 """Dynamo's frame hook holds plain pointers into a function's cache while it checks guards and while
 it waits to compile. Both let other threads run, and a reset on one of those frees the cache.
