@@ -29,18 +29,19 @@ _BACKSTOP = 3600  # seconds; an item may have to install a build, and has its ow
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("torchrepro", "torchrepro: as for `torchrepro run`").addoption
-    add("--torch")
-    add("--python", type=values.python)
-    add("--source")
-    add("--matrix", type=Path)
-    add("--profile")
-    add("--backend", type=values.backends, default=[])
-    add("--attempts", type=values.count)
-    add("--cache-limit", type=values.size)
+    shared: dict[str, dict[str, Any]] = {
+        **{flag: {} for flag in ("--torch", "--source", "--profile")},
+        **{flag: {"action": "store_true"} for flag in ("--workaround", "--fresh", "--no-trace")},
+        "--python": {"type": values.python},
+        "--matrix": {"type": Path},
+        "--backend": {"type": values.backends, "default": []},
+        "--attempts": {"type": values.count},
+        "--cache-limit": {"type": values.size},
+    }
+    for flag, options in shared.items():
+        add(flag, help="See `torchrepro run --help`.", **options)
     add("--repro-timeout", type=values.seconds, help="--timeout, which pytest-timeout has taken")
     add("--strict-repros", action="store_true", help="--strict, which pytest has taken")
-    for flag in ("--workaround", "--fresh", "--no-trace"):
-        add(flag, action="store_true")
 
 
 class _Session:

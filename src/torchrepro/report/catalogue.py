@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from torchrepro.core import shell
 from torchrepro.core.header import Header
 from torchrepro.core.model import Build, Record, Repro, Result, Results, Status, Verdict
+from torchrepro.core.text import counted
 from torchrepro.report.screen import Cell, Screen
 
 _VERDICTS: dict[Status, Verdict] = {"reproduced": "known", "clean": "ok", "skipped": "skipped"}
@@ -22,7 +23,7 @@ def workaround_text(repro: Repro) -> str:
     tried = [record for record in repro.evidence or () if record.workaround]
     failed = sorted({record.release for record in tried if not record.is_clean})
     clean = {record.release for record in tried} - set(failed)
-    fared = f"Clean on {len(clean)} release(s)" if tried else "Not run"
+    fared = f"Clean on {counted(len(clean), 'release')}" if tried else "Not run"
     if failed:
         fared += f"; fails on {', '.join(map(str, failed))}"
     return f"{repro.workaround} ({fared}.)"
@@ -102,34 +103,5 @@ def show_list(repros: Sequence[Repro], screen: Screen) -> None:
     ]
     rows = [[r.id, r.area, affected_text(r), r.title + " *" * r.user_error] for r in repros]
     screen.table([heads, *rows])
-    screen.line(
-        f"\n{len(repros)} repro(s). *: needs a user's mistake. `torchrepro show ID` says more."
-    )
-
-
-def show_repro(repro: Repro, screen: Screen) -> None:
-    screen.line(f"{repro.id}: {repro.title}", "bold")
-    screen.line(f"\n{repro.mechanism}\n")
-    signatures = (one.model_dump(exclude_defaults=True).items() for one in repro.signatures)
-    facts = {
-        "area": [repro.area + ", and needs a user's mistake" * repro.user_error],
-        "affected": [affected_text(repro)],
-        "trigger": repro.triggers,
-        "report": repro.reports,
-        "fix": repro.fixes,
-        "backend": [
-            name + " (unconfirmed)" * repro.is_unconfirmed(name) for name in repro.backends
-        ],
-        "signature": [", ".join(f"{key} {value}" for key, value in one) for one in signatures],
-        "parameter": [f"{name}, {p.min} to {p.max}" for name, p in repro.parameters.items()],
-        "workaround": [workaround_text(repro)],
-        "script": [repro.path],
-    }
-    screen.table([[(label, "bold"), text] for label, texts in facts.items() for text in texts])
-    if measured := evidence_results([repro]).results:
-        screen.line("\nOn record:", "bold")
-        builds = (
-            (r.build.torch or "", f"py{r.build.python}", r.backend or "", r.summary)
-            for r in measured
-        )
-        screen.table(list(builds))
+    count = counted(len(repros), "repro")
+    screen.line(f"\n{count}. *: needs a user's mistake. `torchrepro show ID` says more.")

@@ -14,8 +14,8 @@ from torchrepro.core.model import (
     Result,
     Results,
 )
-from torchrepro.core.text import format_size
-from torchrepro.report import catalogue, housekeeping, wording
+from torchrepro.core.text import counted, format_size
+from torchrepro.report import catalogue, housekeeping, portrait, wording
 from torchrepro.report.screen import Cell, Screen
 
 _STYLES = {
@@ -27,6 +27,7 @@ _STYLES = {
     "skipped": "dim",
 }
 _MOST_LINES_SHOWN = 30
+_DETECTION = "docs/reference/detection.md"
 _SECTION_STYLES = {"new": "red", "inconclusive": "magenta", "skipped": "yellow", "fixed": "green"}
 
 
@@ -37,7 +38,7 @@ def show(results: Results, screen: Screen) -> None:
         case "list":
             catalogue.show_list(results.repros or [], screen)
         case "show" if results.repros:
-            catalogue.show_repro(results.repros[0], screen)
+            portrait.show_repro(results.repros[0], screen)
         case "new" if results.created:
             housekeeping.show_created(results.created, screen)
         case "record" if results.recorded:
@@ -90,7 +91,7 @@ def _show_run(results: list[Result], screen: Screen) -> None:
     if unconfirmed := [result for result in results if result.unconfirmed and not result.failures]:
         screen.line(f"Unconfirmed, never yet seen failing: {_names(unconfirmed)}", "dim")
     if any(attempt.mode == "hook" for result in results for attempt in result.attempts):
-        screen.line("Ran without ptrace, which misses some crashes: see docs/detection.md", "dim")
+        screen.line(f"Ran without ptrace, which misses some crashes: see {_DETECTION}", "dim")
     for reason, group in _by_summary([r for r in results if r.status == "error"]).items():
         screen.line(f"\nCould not run {_names(group)} on {group[0].build.label}:", "bold magenta")
         screen.line(reason, indent=2)
@@ -201,7 +202,8 @@ def _show_plan(cells: list[PlannedCell], screen: Screen) -> None:
         rows.append([cell.torch or "none", cell.python, cell.backend or "any", note])
     screen.table(rows)
     total = format_size(sum(cell.download_bytes or 0 for cell in cells))
-    screen.line(f"\n{len(cells)} cell(s), {total} to download. What builds share is counted once.")
+    count = counted(len(cells), "cell")
+    screen.line(f"\n{count}, {total} to download. What builds share is counted once.")
 
 
 def _show_gate(gate: Gate, results: list[Result], screen: Screen) -> None:
@@ -310,8 +312,8 @@ def _show_bisect(bisect: Bisect, screen: Screen) -> None:
     for step in bisect.steps:
         role = {bisect.good: "<- good", bisect.bad: "<- bad"}.get(step.torch, "")
         note = f"untested: {step.untested.splitlines()[0]}" if step.untested else role
-        counted = (f"{step.failures} of {step.attempts}", "red" if step.failures else "green")
-        rows.append([step.torch, str(step.order), "-" if step.untested else counted, note])
+        failed = (f"{step.failures} of {step.attempts}", "red" if step.failures else "green")
+        rows.append([step.torch, str(step.order), "-" if step.untested else failed, note])
     screen.line()
     screen.table(rows)
     screen.line()
