@@ -1,4 +1,4 @@
-# Each entry is a cross product of Pythons, torch versions and backends: see docs/matrix.md.
+# Each entry is a cross product of Pythons, torch versions and backends: see docs/reference/builds.md.
 profiles:
   # Pinned, so that a new release cannot turn CI red.
   default:

@@ -233,7 +233,7 @@ def test_a_recursion_is_folded_so_that_its_caller_shows():
 
 
 def test_the_schema_in_the_docs_is_current():
-    assert json.loads(SCHEMA.read_text()) == json.loads(schema()), "see docs/reports.md"
+    assert json.loads(SCHEMA.read_text()) == json.loads(schema()), "see docs/architecture.md"
 
 
 def test_a_real_run_of_a_hostile_script_gives_sound_reports(cli, tmp_path):

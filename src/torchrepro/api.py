@@ -1,4 +1,4 @@
-"""torchrepro as a library: a function for every command. docs/api.md has examples.
+"""torchrepro as a library: a function for every command. docs/reference/api.md has examples.
 
 This is all that is offered to programs. Keywords are the flags, with `_` for `-`; `from_` and
 `with_` avoid Python's own words. The functions print nothing and never exit. They raise

@@ -29,7 +29,9 @@ class _CannotRun(BaseException):
 def explore(request: ExploreRequest, progress: Progress) -> Results:
     target = one_target(request.id, own_targets)
     if not (target.header and target.header.parameters):
-        raise InputError(f"{target.id} declares no parameters; docs/repros.md says how to add some")
+        raise InputError(
+            f"{target.id} declares no parameters; docs/reference/header.md says how to add some"
+        )
     if not names_a_build(request):
         failing = [record for record in target.evidence.plain() if record.failures]
         if not failing:

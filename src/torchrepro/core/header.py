@@ -104,7 +104,7 @@ class Parameter(UserTable):
 
 
 class Header(UserTable):
-    """The keys are described in docs/repros.md."""
+    """The keys are described in docs/reference/header.md."""
 
     title: str = ""
     area: AnyCase[str] = "other"

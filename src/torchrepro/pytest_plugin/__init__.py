@@ -1,4 +1,4 @@
-"""torchrepro inside pytest: `-p torchrepro.pytest_plugin`. docs/api.md has examples.
+"""torchrepro inside pytest: `-p torchrepro.pytest_plugin`. docs/reference/api.md has examples.
 
 It brings the `torch_bug` marker and the `supervise` fixture, and collects a `repros` folder.
 """
