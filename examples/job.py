@@ -20,7 +20,8 @@ def train_step(model, optimizer, batch):
 
 
 def main():
-    print(f"torch {torch.__version__}, Python {platform.python_version()}", flush=True)
+    print("PyTorch version:", torch.__version__)
+    print("Python version:", platform.python_version(), flush=True)
     model = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 1))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     batches = torch.randn(3, 4, 8)

@@ -1,6 +1,7 @@
 """The README and the manual, against the product and each other."""
 
 import functools
+import platform
 import re
 import shlex
 
@@ -66,6 +67,7 @@ def test_the_reference_of_flags_is_current():
     assert read(PAGE) == flags_page(), REFRESH
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="elsewhere, evidence is only inferred")
 @pytest.mark.parametrize("page", PAGES)
 def test_its_commands_print_what_it_shows(page):
     assert refreshed(read(page), downloads=False) == read(page), REFRESH

@@ -5,6 +5,7 @@ fields of `Block` in TOML. In a `console` block, a command follows `$ ` and the 
 """
 
 import dataclasses
+import itertools
 import os
 import re
 import shlex
@@ -80,6 +81,7 @@ def _run(commands: list[str]) -> list[tuple[int, str]]:
         variables = {"TORCHREPRO_CACHE": str(home / "cache"), **os.environ}
         variables["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
         variables.pop("FORCE_COLOR", None)
+        variables["GIT_CONFIG_GLOBAL"] = os.devnull
         for role in ("AUTHOR", "COMMITTER"):
             variables |= {f"GIT_{role}_NAME": "docs", f"GIT_{role}_EMAIL": "docs@example.org"}
         statuses = subprocess.check_output(["bash", "-c", script], cwd=clone, env=variables)
@@ -104,19 +106,19 @@ def _shown(block: Block, command: str, status: int, output: str) -> str:
 
 def excerpt(output: str, keep: str) -> list[str]:
     """Give the lines that `keep` touches, with "..." for what lies between them."""
-    kept = {
-        number
-        for found in re.finditer(keep, output, re.MULTILINE)
-        for number in range(
-            output.count("\n", 0, found.start()), output.count("\n", 0, found.end()) + 1
-        )
-    }
+    kept: set[int] = set()
+    for found in re.finditer(keep, output, re.MULTILINE):
+        first, last = (output.count("\n", 0, end) for end in found.span())
+        kept.update(range(first, last + 1))
+    numbered = list(enumerate(output.splitlines()))[
+        min(kept, default=0) : max(kept, default=-1) + 1
+    ]
     lines: list[str] = []
-    for number, line in enumerate(output.splitlines()[: max(kept, default=-1) + 1]):
-        if number in kept:
-            lines.append(
-                line if len(line) <= _WIDEST else line[:_WIDEST].rsplit(" ", 1)[0] + " ..."
-            )
-        elif line and lines and lines[-1] != "...":
-            lines.append("...")
+    for is_kept, run in itertools.groupby(numbered, lambda pair: pair[0] in kept):
+        texts = [text for _, text in run]
+        lines += map(_shortened, texts) if is_kept else ["..." * any(texts)]
     return lines
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _WIDEST else line[:_WIDEST].rsplit(" ", 1)[0] + " ..."
