@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -99,3 +100,21 @@ def test_a_daemon_thread_at_exit_is_one_failure_whatever_it_was_calling():
 def test_the_title_skips_frames_of_helper_libraries():
     frames = ("fmt::v12::detail::write@libtorch_cpu.so", "THManagedMapAllocator::close@libshm.so")
     assert title_of(abort(*frames, phase="run")).endswith(": THManagedMapAllocator::close")
+
+
+def test_a_long_backtrace_does_not_push_its_message_out_of_the_results(cli):
+    body = """import os
+print("what():  the cause")
+for number in range(60): print(f"frame #{number}: " + "x" * 200)
+os.abort()"""
+    (attempt,) = cli("run", cli.write("job.py", body), "--python", sys.executable).result[
+        "attempts"
+    ]
+    assert attempt["output"] == "what():  the cause\n"
+    assert "frame #59: " in Path(attempt["log"]).read_text()
+
+
+def test_a_cell_names_every_way_in_which_its_attempts_failed(cli):
+    body = "import os\nos.path.exists('ran') and 1 / 0\nopen('ran', 'w'); os.abort()"
+    done = cli("run", cli.write("job.py", body), "--python", sys.executable, "--attempts", "2")
+    assert "crash+raises 2/2" in done.output

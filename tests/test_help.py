@@ -98,7 +98,7 @@ def test_show_says_it_in_sentences(cli):
     )
     said = " ".join(cli("show", script).output.split())
     for sentence in (
-        "It affects torch from 2.2.0 until its fix in 2.4.0 on Python >=3.12 and torch 2.8.0.",
+        "It affects 2.2.0 and newer, before 2.4.0 on Python 3.12 or newer; 2.8.0.",
         "a program must use torch.load with mmap or the method save, and also os.fork.",
         "When it fails, a process crashes with SIGSEGV.",
         "It needs 2 GPUs, a C++ compiler and a CPU with avx2.",

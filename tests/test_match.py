@@ -168,3 +168,19 @@ def test_a_recorded_failure_is_recognised_in_a_users_script(cli):
     )
     (cli.folder / "results.json").rename(cli.folder / "job.json")
     assert cli("match", "job.json").data["match"]["candidates"][0] == best
+
+
+@pytest.mark.parametrize(
+    ("line", "torch"),
+    [
+        ("PyTorch version: 2.4.0+cu121", "2.4.0"),
+        ("torch 2.4.0+cu121, 8 GPUs", "2.4.0"),
+        ("torch: 2.4.0", "2.4.0"),
+        ("torch==2.4.0", "2.4.0"),
+        ("lion-pytorch 1.2.0", None),
+    ],
+)
+def test_the_version_of_torch_is_read_as_jobs_print_it(line, torch):
+    reader = LogReader()
+    reader.feed(f"starting\n{line}\n")
+    assert reader.torch == torch

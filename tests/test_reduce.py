@@ -172,7 +172,8 @@ def test_triage_finds_the_releases_and_writes_a_report_that_can_be_posted(cli):
         assert wanted in report
     for private in (str(cli.folder.parent), "hf_1234567890", "/lib/python"):
         assert private not in report
-    assert cli("new", "found", "--from", "out", "--python", cli.python).status == 0
+    created = cli("new", "found", "--from", "out", "--python", cli.python)
+    assert (created.status, "found.py --torch 2.4.0 --python" in created.output) == (0, True)
     assert 'version = "2.4.0"' in (cli.folder / "repros/found.py").read_text()
 
 

@@ -16,6 +16,7 @@ from torchrepro.core.answers import Answer
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Explore, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.text import counted
 from torchrepro.core.versions import python_order
 from torchrepro.engine.cases import Case
 from torchrepro.engine.oracle import Oracle, Question
@@ -82,7 +83,8 @@ def smallest_failing(engine: Engine, case: Case, examples: int) -> Results:
     others = [answer.result for answer in tried.values() if answer.untested]
     results.results = [tried[smallest].result] if smallest else others[:1]
     if others and not smallest:
-        results.errors.append(f"{len(others)} example(s) failed in another way: {others[0].rerun}")
+        odd = counted(len(others), "example")
+        results.errors.append(f"{odd} failed in another way: {others[0].rerun}")
     results.explore = Explore(
         smallest=dict(zip(header.parameters, smallest, strict=False)), examples=len(tried)
     )

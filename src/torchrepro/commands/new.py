@@ -40,7 +40,10 @@ def new(request: NewRequest, progress: Progress) -> Results:
         dependencies += [r for r in own if not is_torch(r) and not r.startswith("/")]
     write_text(path, repro_text(body, dependencies, seen, request.timeout))
     shown = storable(display_path(path.absolute()))
-    return Results(command="new", created=Created(path=shown, expects=seen and seen[0].title))
+    chosen = {"--torch": request.torch, "--python": request.python}
+    flags = [word for flag, value in chosen.items() if value for word in (flag, str(value))]
+    created = Created(path=shown, expects=seen and seen[0].title, build_flags=flags)
+    return Results(command="new", created=created)
 
 
 def _see_it_fail(request: NewRequest, script: Target, progress: Progress) -> tuple[Attempt, Build]:

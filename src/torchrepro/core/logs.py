@@ -29,7 +29,8 @@ _MARKS = (
     *("most recent call", "Fatal Python", "#0", "Thread ", "SIG", "ion fault", "segfault"),
     *("Aborted", "Bus error", "point exception", "Illegal ins", "exitcode", "exit code"),
     *("terminate called", "(): ", "FATAL", "ASSERT", "MKL ERROR", "Tracer::", "double free"),
-    *("corrupted ", "runtime state", "orch==", "orch version", "orch-1", "orch-2"),
+    *("corrupted ", "runtime state", "orch==", "orch v", "orch-1", "orch-2"),
+    *("orch: ", "orch 1", "orch 2"),
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RANK = re.compile(r"\[(?:rank|default) ?\d+\]|\[\d+,\d+\]|\bpid=\d+|^ *\d+: |^[\w.-]+ +\| ")
@@ -45,7 +46,7 @@ _SAMPLED = re.compile(r"^\s*(?P<function>\S.*) \((?P<file>[^():]+)(?::\d+)?\)$")
 _NATIVE = re.compile(r"#\d+ +(?:0x\w+ in )?(?P<function>.+?)(?: from (?P<library>\S+)| at \S+)?$")
 _THROWN = re.compile(r"frame #\d+: (?P<function>.+) \+ 0x\w+ \(0x\w+ in (?P<library>\S+)\)$")
 _RAISED = re.compile(r"(?<![\w.])(?:\w+\.)*(\w*(?:Error|Exception|Interrupt)(?:: .*|$))")
-_TORCH = re.compile(r"(?i)(?<![\w-])(?:py)?torch(?: version:? |==|-)([12]\.\d+\.\d+)")
+_TORCH = re.compile(r"(?i)(?<![\w-])(?:py)?torch(?:(?: version)?:? v?|==|-)([12]\.\d+\.\d+)")
 _PYTHON_VERSION = re.compile(r"/python(3\.\d+t?)/")
 
 

@@ -449,6 +449,7 @@ class Fleet(_Part):
 class Created(_Part):
     path: str
     expects: str | None = Field(None, description="The failure that its header describes")
+    build_flags: list[str] = Field([], description="The flags that chose the build")
 
 
 class Recorded(_Part):

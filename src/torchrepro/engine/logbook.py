@@ -15,6 +15,8 @@ from torchrepro.core.text import storable
 from torchrepro.envs.cache import Cache
 
 _OUTPUT_IN_RESULTS = 4000
+# These follow a C++ exception's message, and are long enough to push it out of the results.
+_BACKTRACE_LINE = re.compile(r"(?m)^frame #\d+: .*\n")
 
 
 class Logbook:
@@ -57,7 +59,8 @@ class Logbook:
             return attempt
         logged.add(kind)
         output = self.redact(attempt.output)
-        attempt.output, attempt.message = output[-_OUTPUT_IN_RESULTS:], self.redact(attempt.message)
+        attempt.output = _BACKTRACE_LINE.sub("", output)[-_OUTPUT_IN_RESULTS:]
+        attempt.message = self.redact(attempt.message)
         attempt.consequences = [self.redact(text) for text in attempt.consequences]
         attempt.notes = [self.redact(text) for text in attempt.notes]
         for frame in (frame for stack in attempt.stacks for frame in stack.python):

@@ -4,14 +4,15 @@ import posixpath
 
 from torchrepro.core import shell
 from torchrepro.core.model import CacheState, Created, Recorded
-from torchrepro.core.text import format_size
+from torchrepro.core.text import counted, format_size
 from torchrepro.report.screen import Cell, Screen
 
 
 def show_created(created: Created, screen: Screen) -> None:
     ending = f", which expects: {created.expects}" if created.expects else "."
     screen.line(f"Wrote {created.path}{ending}")
-    run = shell.join(["torchrepro", "run", created.path, "--json", "results.json"], {})
+    words = ["torchrepro", "run", created.path, *created.build_flags, "--json", "results.json"]
+    run = shell.join(words, {})
     screen.line(f"Next: {run} && torchrepro record results.json")
 
 
@@ -20,8 +21,8 @@ def show_recorded(recorded: Recorded, screen: Screen) -> None:
         for problem in problems:
             screen.line(f"{repro}: update its header: {problem}", "yellow")
     folders = ", ".join(sorted({posixpath.dirname(file) or "." for file in recorded.files}))
-    count = len(recorded.files)
-    screen.line(f"Recorded {recorded.added} new measurement(s) of {count} repro(s) in {folders}.")
+    added = counted(recorded.added, "new measurement")
+    screen.line(f"Recorded {added} of {counted(len(recorded.files), 'repro')} in {folders}.")
 
 
 def show_cache(cache: CacheState, screen: Screen) -> None:
@@ -35,6 +36,6 @@ def show_cache(cache: CacheState, screen: Screen) -> None:
     if cache.builds:
         screen.table(rows)
     screen.line(
-        f"{len(cache.builds)} build(s) take {format_size(cache.bytes)} in {cache.folder}, counting"
-        f" what they share once. The limit is {format_size(cache.limit)}."
+        f"{cache.folder} holds {counted(len(cache.builds), 'build')} in {format_size(cache.bytes)},"
+        f" counting what is shared once. The limit is {format_size(cache.limit)}."
     )

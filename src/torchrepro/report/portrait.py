@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from torchrepro.core.header import TRIGGER, Signature
 from torchrepro.core.model import Repro
 from torchrepro.core.text import counted
-from torchrepro.core.versions import Range
 from torchrepro.report.catalogue import evidence_results, workaround_text
+from torchrepro.report.ranges import affected_words
 from torchrepro.report.screen import Cell, Screen
 
 _WIDEST = 100
@@ -51,23 +51,11 @@ def _series(words: Iterable[str], last: str = "and") -> str:
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def _range(one: Range) -> str:
-    if one.version:
-        text = f"torch {one.version}"
-    elif one.introduced and one.fixed:
-        text = f"torch from {one.introduced} until its fix in {one.fixed}"
-    elif one.fixed:
-        text = f"torch until its fix in {one.fixed}"
-    else:
-        text = f"torch {one.introduced} and later" if one.introduced else "every torch on record"
-    return f"{text} on Python {one.python}" if one.python else text
-
-
 def _affected(repro: Repro) -> str:
     if repro.unconfirmed:
         return "It has never yet been seen failing, so a clean run proves nothing."
     unproven = _series(repro.unconfirmed_backends, "or")
-    text = f"It affects {_series(map(_range, repro.affected)) or 'no release on record'}."
+    text = f"It {affected_words(repro)}."
     return f"{text} It has not been seen failing with {unproven}." if unproven else text
 
 

@@ -11,8 +11,8 @@ from torchrepro.core.versions import Range
 _BOUNDS = {">=": "{} or newer", "<=": "{} or older", "<": "before {}", ">": "after {}", "==": "{}"}
 
 
-def affected_words(header: Header, releases: Sequence[str]) -> str:
-    """Such as: affects 2.2.0 to 2.3.1 on Python 3.12 or newer."""
+def affected_words(header: Header, releases: Sequence[str] = ()) -> str:
+    """Such as: affects 2.2.0 to 2.3.1 on Python 3.12 or newer. `releases` supplies the 2.3.1."""
     if header.unconfirmed:
         return "unconfirmed: never yet seen failing"
     ranges = [_torch(entry, releases) + _python(entry.python) for entry in header.affected]

@@ -74,7 +74,8 @@ def cell_text(result: Result) -> str:
     if not result.attempts:
         return "skipped" if result.status == "skipped" else "error"
     failures = result.distinct_failures
-    word = _OUTCOME_WORDS.get(failures[0].outcome, failures[0].outcome) if failures else "clean"
+    outcomes = dict.fromkeys(_OUTCOME_WORDS.get(one.outcome, one.outcome) for one in failures)
+    word = "+".join(outcomes) or "clean"
     word = "unproven" if result.unconfirmed and not failures else word
     return f"{word} {result.failures}/{len(result.attempts)}"
 
