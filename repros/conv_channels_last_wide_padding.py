@@ -9,6 +9,7 @@
 #     "https://github.com/uxlfoundation/oneDNN/issues/5942",
 # ]
 # needs.cpu = ["avx2"]
+# env = { ONEDNN_MAX_CPU_ISA = "AVX2" }
 # triggers = ["torch.nn.functional.conv2d | torch.nn.Conv2d", "torch.channels_last | .permute"]
 # affected = [{ introduced = "2.2.0", fixed = "2.5.0" }]
 # warm = true

@@ -11,6 +11,7 @@
 # triggers = ["torch.utils.cpp_extension.load | torch.utils.cpp_extension.load_inline"]
 # affected = [{ fixed = "2.14.0" }]
 # timeout = 8
+# slow = true
 # warm = true
 # workaround = "Delete the file named lock from the build folder, once no build is running."
 #

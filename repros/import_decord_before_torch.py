@@ -2,10 +2,11 @@
 # dependencies = ["torch"]
 #
 # [tool.torchrepro]
-# title = "Importing torch after decord aborts or hangs"
+# title = "Importing torch after decord crashes"
 # area = "import"
 # reports = ["https://github.com/dmlc/decord/issues/263", "https://github.com/pytorch/pytorch/issues/101152", "https://github.com/pytorch/pytorch/issues/102360"]
 # needs.packages = ["decord"]
+# slow = true
 # triggers = ["decord | tensorflow"]
 # affected = [{ introduced = "2.0.0", fixed = "2.1.0" }]
 # workaround = "Import torch first."
@@ -15,12 +16,19 @@
 # signal = "SIGABRT"
 # phase = "import"
 # message = "random_device could not be read"
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "crash"
+# signal = "SIGSEGV"
+# phase = "run"
+# python = ["torch.ones(2)"]
 # ///
 """A static initializer in torch's profiler uses std::random_device. The reports about TensorFlow 2.12
 trace the failure to that call, which ends up reading standard input: it waits on a terminal, and
 throws at end of file. decord loads its library globally, and that exports an old libstdc++'s
 random_device::_M_init alone. So one libstdc++ sets the object up and another reads it; it is inferred
-that this leaves its file descriptor at 0.
+that this leaves its file descriptor at 0. On torch 1.8 the import passes and the first operator
+segfaults, which no report describes.
 """
 
 import sys

@@ -5,6 +5,7 @@
 # title = "Dividing the smallest integer by -1 kills the process with SIGFPE"
 # area = "kernels"
 # reports = ["https://github.com/pytorch/pytorch/issues/138425"]
+# user-error = true
 # triggers = ["torch.div(rounding_mode) | torch.divide(rounding_mode)"]
 # affected = [{ introduced = "1.8.0" }]
 # warm = true

@@ -6,6 +6,7 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/149252"]
 # user-error = true
+# same-cause-as = "mark_dirty_on_unbound_view"
 # triggers = [".mark_dirty"]
 # affected = [{ introduced = "2.1.0", fixed = "2.8.0" }]
 # warm = true

@@ -14,7 +14,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
-# message = "creation_meta == CreationMeta::DEFAULT INTERNAL ASSERT FAILED"
+# message = "creation_meta == CreationMeta::DEFAULT ?INTERNAL ASSERT FAILED"
 # ///
 """Autograd forbids changing one of several views that a single op returned. A built-in op checks for
 that and says so. A custom Function skips the check and goes on to rebase the view's history, which

@@ -6,6 +6,7 @@
 # area = "kernels"
 # reports = ["https://github.com/pytorch/pytorch/issues/140699"]
 # needs.api = ["torch._weight_norm"]
+# user-error = true
 # triggers = ["torch._weight_norm"]
 # affected = [{ introduced = "1.12.0", fixed = "2.16.0" }]
 # warm = true
