@@ -8,7 +8,7 @@
 # user-error = true
 # own-trigger = true
 # triggers = ["torch.arange(out)"]
-# affected = [{ introduced = "2.5.0", fixed = "2.13.0" }]
+# affected = [{ introduced = "2.8.0", fixed = "2.13.0" }]
 # warm = true
 # workaround = "Make the range in floating point, then convert it."
 #

@@ -9,7 +9,7 @@
 # needs.api = ["torch.compile", "torch.compiler.reset"]
 # timeout = 60
 # triggers = ["torch.compile", "torch.compiler.reset | torch._dynamo.reset"]
-# affected = [{ introduced = "2.5.0", fixed = "2.9.0" }]
+# affected = [{ introduced = "2.5.1", fixed = "2.10.0" }]
 # warm = true
 # workaround = "Call torch.compile after the reset, not before it."
 #
@@ -17,6 +17,12 @@
 # outcome = "crash"
 # signal = "SIGSEGV"
 # phase = "run"
+# python = ["compiled()"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# message = "^SystemError: .* returned a result with an exception set"
 # python = ["compiled()"]
 # ///
 """A cache entry keeps a borrowed pointer to its backend, which a table in Dynamo keeps alive. A reset

@@ -12,7 +12,7 @@
 # needs.api = ["torch.compile", "torch.func.jacfwd"]
 # timeout = 60
 # triggers = ["torch.compile", "torch.func.jacfwd | torch.func.jvp | torch.func.hessian"]
-# affected = [{ introduced = "2.5.0" }]
+# affected = [{ introduced = "2.6.0" }]
 # warm = true
 # workaround = "Use jacrev in place of jacfwd, or do not compile the function."
 #

@@ -11,7 +11,7 @@
 # needs.cpu = ["avx2"]
 # env = { ONEDNN_MAX_CPU_ISA = "AVX2" }
 # triggers = ["torch.nn.functional.conv2d | torch.nn.Conv2d", "torch.channels_last | .permute"]
-# affected = [{ introduced = "2.2.0", fixed = "2.5.0" }]
+# affected = [{ introduced = "2.2.0", fixed = "2.7.0" }]
 # warm = true
 # workaround = "Pad the input with functional.pad, and convolve without padding."
 #

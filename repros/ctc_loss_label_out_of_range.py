@@ -8,7 +8,7 @@
 # user-error = true
 # own-trigger = true
 # triggers = ["torch.nn.functional.ctc_loss | torch.nn.CTCLoss"]
-# affected = [{  }]
+# affected = [{}]
 # warm = true
 # workaround = "Check that the labels are below the number of classes, and drop or map the others."
 #

@@ -8,7 +8,7 @@
 # user-error = true
 # needs.api = ["torch.autograd.graph.saved_tensors_hooks"]
 # triggers = ["torch.autograd.graph.saved_tensors_hooks", ".__exit__"]
-# affected = [{ introduced = "1.11.0", fixed = "2.5.0" }]
+# affected = [{ fixed = "2.5.0" }]
 # warm = true
 # workaround = "Leave the scope outside backward."
 #

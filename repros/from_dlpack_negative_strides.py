@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/188023", "https://github.com/scikit-learn/scikit-learn/issues/34307"]
 # needs.api = ["torch.from_dlpack"]
 # triggers = ["torch.from_dlpack | torch.utils.dlpack.from_dlpack"]
-# affected = [{ introduced = "2.0.0", fixed = "2.14.0" }]
+# affected = [{ introduced = "1.12.0", fixed = "2.14.0" }]
 # warm = true
 # workaround = "Pass the array through numpy.ascontiguousarray first."
 #

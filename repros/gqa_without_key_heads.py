@@ -8,7 +8,7 @@
 # user-error = true
 # needs.api = ["torch.nn.functional.scaled_dot_product_attention"]
 # triggers = ["torch.nn.functional.scaled_dot_product_attention(enable_gqa)"]
-# affected = [{ introduced = "2.5.0", fixed = "2.14.0" }]
+# affected = [{ fixed = "2.12.0" }, { introduced = "2.13.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Check that the key has at least one head."
 #

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/138425"]
 # user-error = true
 # triggers = ["torch.div(rounding_mode) | torch.divide(rounding_mode)"]
-# affected = [{ introduced = "1.8.0" }]
+# affected = [{}]
 # warm = true
 # workaround = "Divide int32 values as int64; for int64, negate where the divisor is -1."
 #

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/161915"]
 # needs.api = ["torch.jagged", "torch.nested.nested_tensor"]
 # triggers = ["torch.jagged", ".share_memory_ | .share_memory"]
-# affected = [{ introduced = "2.2.0", fixed = "2.9.0" }]
+# affected = [{ introduced = "2.4.0", fixed = "2.10.0" }]
 # warm = true
 # workaround = "Share the values and the offsets, which are ordinary tensors."
 #

@@ -11,7 +11,7 @@
 # user-error = true
 # own-trigger = true
 # triggers = ["torch.load", "torch.sparse_coo_tensor | .to_sparse | .to_dense"]
-# affected = [{ introduced = "2.7.1" }]
+# affected = [{ introduced = "2.8.0" }]
 # warm = true
 # workaround = "Load inside torch.sparse.check_sparse_tensor_invariants()."
 #

@@ -10,7 +10,7 @@
 # ]
 # user-error = true
 # triggers = ["torch.nn.LSTMCell"]
-# affected = [{ introduced = "1.11.0", fixed = "2.16.0" }]
+# affected = [{ introduced = "1.11.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Give the input and both states a batch dimension, or none of them."
 #

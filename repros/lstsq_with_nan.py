@@ -10,7 +10,7 @@
 # ]
 # needs.api = ["torch.linalg.lstsq"]
 # triggers = ["torch.linalg.lstsq"]
-# affected = [{}]
+# affected = [{ introduced = "1.10.0" }]
 # warm = true
 # workaround = "Check the matrix with isfinite first."
 #

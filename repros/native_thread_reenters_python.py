@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/150548"]
 # own-trigger = true
 # triggers = ["ctypes.CFUNCTYPE | cffi"]
-# affected = [{ introduced = "2.6.0", fixed = "2.9.0" }]
+# affected = [{ introduced = "2.6.0", fixed = "2.13.0" }]
 # workaround = "Import torch on the main thread first."
 #
 # [[tool.torchrepro.signatures]]

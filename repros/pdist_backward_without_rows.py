@@ -6,7 +6,7 @@
 # area = "kernels"
 # reports = ["https://github.com/pytorch/pytorch/issues/197099"]
 # triggers = ["torch.nn.functional.pdist | torch.pdist", ".backward | torch.autograd.grad | torch.autograd.backward"]
-# affected = [{  }]
+# affected = [{}]
 # warm = true
 # workaround = "Skip pdist when there are fewer than two rows."
 #

@@ -8,7 +8,7 @@
 # user-error = true
 # needs.api = ["torch.nn.quantized.functional.conv2d"]
 # triggers = ["torch.backends.quantized.engine", "torch.nn.quantized.functional.conv2d | torch.ao.nn.quantized.functional.conv2d"]
-# affected = [{  }]
+# affected = [{}]
 # warm = true
 # workaround = "Give the weight a number of outputs that is a multiple of the groups."
 #

@@ -13,7 +13,7 @@
 # own-trigger = true
 # needs.api = ["torch.nn.quantized.Conv2d"]
 # triggers = ["torch.nn.quantized.Conv2d | torch.ao.nn.quantized.Conv2d"]
-# affected = [{  }]
+# affected = [{}]
 # warm = true
 # workaround = "Give a stride of at least 1."
 #

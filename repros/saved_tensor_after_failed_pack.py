@@ -9,7 +9,7 @@
 # user-error = true
 # needs.api = ["torch._C._autograd.SavedTensor.data"]
 # triggers = [".register_hooks"]
-# affected = [{ introduced = "2.9.0", fixed = "2.14.0" }]
+# affected = [{ fixed = "2.15.0" }]
 # warm = true
 # workaround = "Handle the error inside the pack hook, and return the tensor."
 #

@@ -8,7 +8,7 @@
 # needs.api = ["torch._weight_norm"]
 # user-error = true
 # triggers = ["torch._weight_norm"]
-# affected = [{ introduced = "1.12.0", fixed = "2.16.0" }]
+# affected = [{ introduced = "1.12.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Compute the norm with ordinary operators."
 #
