@@ -212,3 +212,15 @@ def test_triage_tries_the_fix_of_a_known_failure_and_no_other_release(cli, work,
     assert ("may be another failure" in done.output) == (good is None)
     tried = {build.name.split("-")[1] for build in (cli.cache / "builds").iterdir()}
     assert tried == {"2.4.0", "2.6.0"}
+
+
+def test_triage_does_not_doubt_a_match_for_a_fix_that_it_could_not_try(cli):
+    torch_wheel(cli.wheels, "2.4.0", SEGV)
+    torch_wheel(cli.wheels, "2.6.0", more={"torch/__init__.py": "raise OSError('no library')"})
+    cli.repro('affected = [{fixed = "2.6.0"}]', 'triggers = "torch.work"')
+    cli.write("pyproject.toml", "[tool.torchrepro]\nscripts = 'repros'")
+    cli("run", "bug", "--torch", "2.4.0")
+    cli("record", (cli.folder / "results.json").rename(cli.folder / "bug.json"))
+    done = cli("triage", cli.script(), "-o", "out", "--torch", "2.4.0")
+    assert "Whether 2.6.0 fixes it was not settled" in done.output
+    assert (done.data["triage"]["good"], "another failure" in done.output) == (None, False)

@@ -20,9 +20,10 @@ from torchrepro.report.stored import parse_results
 _LARGEST = 1 << 30
 _CHUNK = 1 << 20
 _BETTER_LOG = (
-    "For a log that can be identified, run the job with `torchrepro run --command '...'`, which"
-    " gets native frames. Where you cannot, set PYTHONFAULTHANDLER=1 for a crash, or take"
-    " `py-spy dump --native` of a hang."
+    "For a log that can be identified, run the job with PYTHONFAULTHANDLER=1, or take"
+    " `py-spy dump --native` of a hang. Or run it with `torchrepro run --command '...'`, which"
+    " gets native frames and does the matching itself: its --json file has the stack, and its log"
+    " only what the job printed."
 )
 
 

@@ -162,7 +162,7 @@ def _weigh_circumstances(
     uses: Callable[[Sequence[str]], bool] | None,
 ) -> None:
     if uses and header.triggers and uses(header.triggers):
-        likeness.add(2, "your script uses all that it takes")
+        likeness.add(2, "your script uses the APIs that it needs")
         likeness.is_telling |= likeness.is_close
     pythons = [python] if python else [f"3.{minor}" for minor in range(6, 20)]
     if python and not any(entry.covers_python(python) for entry in header.affected):

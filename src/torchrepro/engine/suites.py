@@ -37,7 +37,7 @@ class Suite:
         count = self.case.attempts or 1
         where = f"{self.name} on {self.case.cell.torch or self.case.cell.python}"
         for number in range(1, count + 1):
-            self._engine.provider.progress.status(f"{where}: pass {number} of {count}")
+            self._engine.provider.progress.status(f"{where}: run {number} of {count}")
             self._passes.append(record := Pass(only, share=share))
             if self._run(record).problem:
                 break

@@ -261,7 +261,8 @@ def _show_check(check: Check, screen: Screen) -> None:
     _show_missing("Your code uses names that this torch lacks", check.missing_api, screen)
     _show_missing("It also lacks these, which your code tests for", check.guarded_api, screen, "")
     if unmet := [f.repro for f in check.findings if f.state == "affected" and f.relevant == []]:
-        screen.line(f"\nNot seen in your code, which is no proof: {', '.join(unmet)}", "dim")
+        more = f"{len(unmet)} more, which check lists without --code"
+        screen.line(f"\nNot seen in your code, which is no proof: {more}.", "dim")
     reasons = defaultdict(list)
     for finding in check.findings:
         if finding.state == "unknown":

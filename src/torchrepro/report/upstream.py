@@ -41,7 +41,7 @@ def _blocks(results: Results) -> Iterator[str]:
     )
     if reduce.confirmed:
         yield (
-            f"This is what is left of its {reduce.lines_before} lines. It failed in the same way"
+            f"These are {reduce.lines_after} of its {reduce.lines_before} lines. They failed alike"
             f" in {small.failures} of {len(small.attempts)} runs of a fresh interpreter."
         )
     else:

@@ -129,7 +129,7 @@ def _verdict(results: Results) -> str:
         return f"{prefix}{what}. Wrote {' and '.join(triage.files)}."
     if reduce := results.reduce:
         state = "confirmed in a fresh interpreter" if reduce.confirmed else "NOT confirmed"
-        early = "" if reduce.finished else " It stopped early, so it may shrink further."
+        early = "" if reduce.finished else " It was cut short; more --budget may shrink it further."
         return (
             f"{reduce.lines_before} lines to {reduce.lines_after} in {reduce.path}, {state}.{early}"
         )

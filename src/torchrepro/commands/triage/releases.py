@@ -71,8 +71,15 @@ class Releases:
             if one.finds_fix and spec and Version(torch).public == fixed
         ]
         self._bisect(script, answer, ends)
-        if ends and answer.good is None:
-            notes.append(f"It was not seen to be fixed in {fixed}, so it may be another failure.")
+        if not ends or answer.good:
+            return
+        if any(
+            step.failures for step in answer.searches[0].steps if step.torch == ends[0].versions[0]
+        ):
+            notes.append(f"It still fails on {fixed}, so it may be another failure.")
+        else:
+            why = " ".join(answer.searches[0].notes)
+            notes.append(f"Whether {fixed} fixes it was not settled. {why}".strip())
 
     def _bisect(self, script: Path, answer: Triage, histories: list[History]) -> None:
         target = dataclasses.replace(self._case.target, path=script)
