@@ -8,7 +8,7 @@
 # user-error = true
 # needs.api = ["torch.nn.functional.scaled_dot_product_attention"]
 # triggers = ["torch.nn.functional.scaled_dot_product_attention"]
-# affected = [{ introduced = "2.1.2" }]
+# affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Cut the value to the length of the key."
 #

@@ -9,7 +9,7 @@
 # needs.api = ["torch.compile", "torch.compiler.reset"]
 # timeout = 60
 # triggers = ["torch.compile", "torch.compiler.reset | torch._dynamo.reset"]
-# affected = [{ introduced = "2.5.1", fixed = "2.10.0" }]
+# affected = [{ introduced = "2.5.1", fixed = "2.9.1" }]
 # warm = true
 # workaround = "Call torch.compile after the reset, not before it."
 #

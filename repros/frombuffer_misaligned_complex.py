@@ -8,7 +8,7 @@
 # needs.api = ["torch.frombuffer"]
 # needs.cpu = ["avx2"]
 # triggers = ["torch.frombuffer", "torch.complex128 | torch.cdouble"]
-# affected = [{ introduced = "1.13.1", fixed = "2.16.0" }]
+# affected = [{ introduced = "1.13.0", fixed = "2.16.0" }]
 # warm = true
 # workaround = "Copy the payload into a buffer of its own, so that it starts at offset 0."
 #

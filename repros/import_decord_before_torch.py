@@ -8,7 +8,7 @@
 # needs.packages = ["decord"]
 # slow = true
 # triggers = ["decord | tensorflow"]
-# affected = [{ introduced = "1.8.1", fixed = "1.9.1" }, { introduced = "2.0.1", fixed = "2.1.2" }]
+# affected = [{ introduced = "1.8.0", fixed = "1.9.0" }, { introduced = "2.0.0", fixed = "2.1.0" }]
 # workaround = "Import torch first."
 #
 # [[tool.torchrepro.signatures]]

@@ -11,7 +11,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/51951"]
 # needs.api = ["torch.jit.trace"]
 # triggers = ["torch.jit", ".nodes"]
-# affected = [{ fixed = "1.9.1" }]
+# affected = [{ fixed = "1.9.0" }]
 # warm = true
 # workaround = "Keep the graph in a variable for as long as its nodes are in use."
 #

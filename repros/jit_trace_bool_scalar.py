@@ -11,7 +11,7 @@
 # ]
 # needs.api = ["torch.jit.trace"]
 # triggers = ["torch.jit.trace | torch.jit.trace_module"]
-# affected = [{ introduced = "1.9.1" }]
+# affected = [{ introduced = "1.9.0" }]
 # warm = true
 # workaround = "Pass 1 or 0 in place of the bool, with dtype=torch.bool."
 #

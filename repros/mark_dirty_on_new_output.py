@@ -8,7 +8,7 @@
 # user-error = true
 # same-cause-as = "mark_dirty_on_unbound_view"
 # triggers = [".mark_dirty"]
-# affected = [{ introduced = "2.1.2", fixed = "2.8.0" }]
+# affected = [{ introduced = "2.1.0", fixed = "2.8.0" }]
 # warm = true
 # workaround = "Pass mark_dirty only the inputs that forward changed."
 #

@@ -11,7 +11,7 @@
 # user-error = true
 # own-trigger = true
 # triggers = ["torch.nn.LSTM", "torch.nn.utils.rnn.pack_sequence | torch.nn.utils.rnn.pack_padded_sequence"]
-# affected = [{ introduced = "2.1.2" }]
+# affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Give both states one entry for each layer."
 #

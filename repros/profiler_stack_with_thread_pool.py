@@ -12,7 +12,7 @@
 #   "torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack)",
 #   "threading | concurrent.futures",
 # ]
-# affected = [{ introduced = "2.0.1", fixed = "2.7.0" }]
+# affected = [{ introduced = "2.0.0", fixed = "2.7.0" }]
 # warm = true
 # workaround = "Leave with_stack off while other Python threads are alive."
 #

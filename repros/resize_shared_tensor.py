@@ -8,7 +8,7 @@
 # user-error = true
 # own-trigger = true
 # triggers = [".resize_ | .resize_as_", ".share_memory_ | .share_memory | torch.multiprocessing"]
-# affected = [{ introduced = "2.1.2" }]
+# affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Clone the tensor, resize the clone and share it again."
 #

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/96908"]
 # own-trigger = true
 # triggers = [".retain_grad | torch.autograd.gradcheck", ".t_ | .transpose_"]
-# affected = [{ introduced = "2.0.1" }]
+# affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Call retain_grad after the last in-place change."
 #

@@ -8,7 +8,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/117552"]
 # own-trigger = true
 # triggers = [".retain_grad"]
-# affected = [{ introduced = "2.0.1", fixed = "2.3.0" }]
+# affected = [{ introduced = "2.0.0", fixed = "2.3.0" }]
 # warm = true
 # workaround = "Call retain_grad after the last in-place change."
 #

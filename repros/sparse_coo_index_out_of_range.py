@@ -8,7 +8,7 @@
 # user-error = true
 # own-trigger = true
 # triggers = ["torch.sparse_coo_tensor", ".to_dense"]
-# affected = [{ introduced = "2.0.1" }]
+# affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Pass check_invariants=True, which raises on such an index."
 #

@@ -10,7 +10,7 @@
 # ]
 # needs.api = ["torch.Tensor.to_sparse_csr"]
 # triggers = [".to_sparse_csr | torch.sparse_csr_tensor", "torch.sum | .sum"]
-# affected = [{ introduced = "2.1.2" }]
+# affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Convert to the COO layout, and sum with torch.sparse.sum."
 #
