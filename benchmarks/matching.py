@@ -69,7 +69,7 @@ def plain_log(interpreter, id):
 def supervised(folder):
     for path in sorted(folder.glob("*.json")):
         for result in api.report(path).results:
-            if result.matches:
+            if result.matches and result.repro in KNOWN:
                 result.script = str(DATA / f"repros/{result.repro}.py")
                 yield result.repro, result.build.torch.split("+")[0], result
 

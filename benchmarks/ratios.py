@@ -1,6 +1,6 @@
 """Each figure against what a user would do instead, in one run: `ratios.py [NAME...]`.
 
-Use a quiet machine. All of it takes about 40 minutes on two cores.
+Use a quiet machine. All of it takes about an hour on two cores.
 """
 
 import contextlib
@@ -111,12 +111,25 @@ def matrix():
     ours = time.perf_counter() - started
     builds = {result["build"]["torch"]: result["build"] for result in tried}
     pythons = {torch: python_of(build) for torch, build in builds.items()}
-    plain = sum(plain_run(pythons[r["build"]["torch"]], r["repro"]) for r in tried)
-    attempts = sum(len(result["attempts"]) for result in tried)
+    # A repeat of a plain run takes as long as the first, so each case is timed once.
+    each = [plain_run(pythons[result["build"]["torch"]], result["repro"]) for result in tried]
+    counts = [len(result["attempts"]) for result in tried]
+    plain = sum(seconds * count for seconds, count in zip(each, counts, strict=True))
     return (
-        f"{plain / ours:.1f} times faster ({attempts} attempts in {ours:.0f} s"
-        f" against {len(tried)} runs in {plain:.0f} s); target 2"
+        f"{plain / ours:.1f} times faster ({sum(counts)} attempts of {len(tried)} cases in"
+        f" {ours:.0f} s against {plain:.0f} s); target 5"
     )
+
+
+def first_use():
+    """An interpreter that torchrepro has not seen, of which it keeps nothing."""
+    build = ("--torch", "2.13.0", "--python", "3.12")
+    python = python_of(answer_of("run", SCRIPT.stem, *build)["results"][0]["build"])
+    plain = sum(timed(python, SCRIPT) for _ in range(100))
+    with tempfile.TemporaryDirectory() as folder:
+        attempts = ("--python", python, "--jobs", "1", "--attempts", "100")
+        ours = torchrepro("run", SCRIPT.stem, *attempts, TORCHREPRO_CACHE=folder)
+    return f"{plain / ours:.1f} times faster ({ours:.1f} s against {plain:.1f} s); target 30"
 
 
 def startup():
@@ -237,10 +250,9 @@ def reduce():
 
 
 if __name__ == "__main__":
-    benchmarks = {
-        f.__name__: f for f in (startup, warm, overhead, scale, cold, matrix, suite, reduce)
-    }
+    every = (startup, warm, first_use, overhead, scale, cold, matrix, suite, reduce)
+    benchmarks = {f.__name__: f for f in every}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     for name in sys.argv[1:] or benchmarks:
-        print(f"{name:9}{benchmarks[name]()}", flush=True)
+        print(f"{name:10}{benchmarks[name]()}", flush=True)
