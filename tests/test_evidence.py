@@ -5,12 +5,14 @@ import platform
 import shutil
 
 import pytest
+from packaging.version import Version
 from standin import ABORT, SEGV, torch_wheel, wheel
 
 from torchrepro.catalogue.targets import load_script
+from torchrepro.core.assessment import assess
 from torchrepro.core.boundaries import sides
 from torchrepro.core.evidence import Evidence, contradictions
-from torchrepro.core.header import code_hash
+from torchrepro.core.header import Header, code_hash
 from torchrepro.core.model import Record
 from torchrepro.core.versions import Range
 from torchrepro.envs.environment import cpu_features
@@ -159,3 +161,14 @@ def test_a_slow_repro_is_left_out_unless_it_is_asked_for(cli):
     assert (names, "--slow runs them too" in output) == ({"quick"}, True)
     assert ran("--slow")[0] == {"bug", "quick"}
     assert ran("bug")[0] == ran("--area", "ours")[0] == {"bug"}
+
+
+def test_a_release_that_could_not_be_tried_on_one_python_is_unknown_on_another():
+    header = Header(affected=[{"introduced": "2.4.0"}], signatures=[{"outcome": "crash"}])
+    common = {"python": "3.12", "platform": "linux-x86_64"}
+    records = [
+        Record(torch="2.1.2", attempts=3, failures=0, **common),
+        Record(torch="2.3.1", attempts=0, failures=0, missing_api=True, **common),
+        Record(torch="2.4.0", attempts=3, failures=3, **common),
+    ]
+    assert assess(header, Evidence(records=records), Version("2.3.1"), "3.11").state == "unknown"

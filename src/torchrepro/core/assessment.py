@@ -62,6 +62,8 @@ def assess(
     lacking = all(r.missing_api for r in alike if r.release in nearest)
     if lacking and not min(tried) <= release <= max(tried):
         return Assessment("unaffected", "inferred", "the builds around it lack the API")
+    if lacking:  # older and newer releases have it, so it may have been the Python that lacked it
+        return _unknown("it could not be tried on the builds on record around it")
     states = {any(r.failures for r in alike if r.release == version) for version in nearest}
     if states != {claimed}:
         return _unknown("the builds on record around it disagree")
