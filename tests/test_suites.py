@@ -235,6 +235,7 @@ def test_a_waiver_is_literal_first_and_a_saved_gate_can_be_judged_again(cli):
 
     assert waived(first) == waived("*::test_x[a*]") == (1, [first])
     assert waived("tests/*") == (0, [first, second])
+    assert "no new failure, except 2 waived." in cli("report", "gate.json", "--rejudge").output
     assert not (cli.folder / "ran").exists()
     suite(cli, "@pytest.mark.parametrize('n', 'ab')\ndef test_x(n): pass")
     again = gate(cli, "", "--only-failed", "gate.json")

@@ -119,7 +119,9 @@ def _verdict(results: Results) -> str:
             return "Gate passed: unchanged, not run."
         if gate.new:
             return f"{prefix}Gate blocked: {counted(len(gate.new), 'new failure')}."
-        return "Gate passed: no new failure." if status == 0 else f"{prefix}Gate could not tell."
+        waived = f", except {len(gate.waived)} waived" * bool(gate.waived)
+        passed = f"Gate passed: no new failure{waived}."
+        return passed if status == 0 else f"{prefix}Gate could not tell."
     if match := results.match:
         if status == 0:
             return f"It looks like {match.candidates[0].repro}. A resemblance is no diagnosis."
