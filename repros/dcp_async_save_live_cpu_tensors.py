@@ -10,6 +10,7 @@
 # needs.backend = "gloo"
 # triggers = ["torch.distributed.checkpoint.async_save"]
 # affected = [{ fixed = "2.7.0" }]
+# masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true
 # workaround = "Clone CPU tensors before passing them to async_save."
 #

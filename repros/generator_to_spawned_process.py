@@ -10,6 +10,7 @@
 #   "os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor | torch.utils.data.DataLoader(multiprocessing_context)",
 # ]
 # affected = [{}]
+# masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true
 # workaround = "Pass generator.get_state() and rebuild the generator in the child."
 #

@@ -8,6 +8,7 @@
 # triggers = ["torch.load | torch.from_file | torch.UntypedStorage.from_file", ".untyped_storage | .storage", ".new"]
 # needs.api = ["torch.Tensor.untyped_storage"]
 # affected = [{}]
+# masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true
 # workaround = "Construct the empty storage directly, with torch.UntypedStorage(0, device=...)."
 #

@@ -13,6 +13,9 @@
 #   ".start | .__enter__",
 # ]
 # affected = [{ introduced = "1.13.0", fixed = "2.16.0" }]
+# masked = [
+#   { introduced = "2.5.0", fixed = "2.7.1", python = ">=3.13", by = "profiler_stack_on_python_313" },
+# ]
 # warm = true
 # workaround = "Stop the profiler in a finally clause, or use it as a context manager."
 #

@@ -49,6 +49,6 @@ else:
         try:
             pool.submit(profiler.stop).result()
         except RuntimeError as error:
-            if "not running" not in str(error):
+            if not any(words in str(error) for words in ("not running", "Expected debug info")):
                 raise
             print("refused:", error)

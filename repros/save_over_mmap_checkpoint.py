@@ -7,6 +7,7 @@
 # reports = ["https://github.com/meta-pytorch/torchtune/issues/1018"]
 # triggers = ["torch.load(mmap)", "torch.save"]
 # affected = [{}]
+# masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true
 # workaround = "Save to another path and os.replace it over the old file, or load without mmap."
 #

@@ -10,6 +10,10 @@
 # needs.api = ["torch.distributed.run"]
 # triggers = ["torch.distributed.run | torch.distributed.launcher | torch.distributed.init_process_group"]
 # affected = [{ introduced = "2.2.0", fixed = "2.4.0", python = ">=3.12" }]
+# masked = [
+#   { introduced = "1.11.0", fixed = "1.12.0", python = "==3.10.*", by = "store_get_without_gil" },
+#   { introduced = "1.13.0", fixed = "2.0.0", python = ">=3.11", by = "torchrun raises at its start" },
+# ]
 # warm = true
 # workaround = "Use the static rendezvous (--master_addr and --master_port)."
 #

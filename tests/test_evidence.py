@@ -15,7 +15,7 @@ from torchrepro.core.evidence import Evidence, contradictions
 from torchrepro.core.header import Header, code_hash
 from torchrepro.core.model import Record
 from torchrepro.core.versions import Range
-from torchrepro.envs.environment import cpu_features
+from torchrepro.envs.environment import cpu_features, machine_may_have_gpu
 
 BODY = 'import sys, torch\nif "--workaround" not in sys.argv: torch.work()\n'
 BUG = ('affected = [{introduced = "2.4.0", fixed = "2.5.1"}]', "warm = true", 'workaround = "Rest"')
@@ -172,3 +172,38 @@ def test_a_release_that_could_not_be_tried_on_one_python_is_unknown_on_another()
         Record(torch="2.4.0", attempts=3, failures=3, **common),
     ]
     assert assess(header, Evidence(records=records), Version("2.3.1"), "3.11").state == "unknown"
+
+
+MASK = "masked = [{ introduced = '2.5.0', fixed = '2.6.0', by = 'saving raises' }]"
+
+
+def test_where_another_fault_comes_first_a_repro_is_not_tried_and_not_known(cli):
+    for version, fault in {"2.4.0": SEGV, "2.5.0": ABORT, "2.6.0": SEGV}.items():
+        torch_wheel(cli.wheels, version, fault)
+    script = cli.repro("affected = [{}]", MASK)
+    done = cli("run", script, "--torch", "2.5.0")
+    assert (done.status, done.result["status"]) == (2, "skipped")
+    assert done.result["summary"] == "another fault comes first: saving raises"
+
+    swept = cli("sweep", script)
+    assert swept.status == 0, swept.output
+    assert {result["build"]["torch"] for result in swept.results} == {"2.4.0", "2.6.0"}
+    repro = load_script(cli.folder / script)
+    assert assess(repro.header, repro.evidence, Version("2.5.0"), "3.12").state == "unknown"
+
+
+def test_a_mask_over_a_build_that_was_tried_is_a_contradiction(cli):
+    torch_wheel(cli.wheels, "2.5.0", SEGV)
+    assert cli("sweep", cli.repro("affected = [{}]"), "--torch", "2.5.0").status == 0
+    done = cli("sweep", cli.repro("affected = [{}]", MASK), "--torch", "2.5.0")
+    assert (done.status, "could be tried, inside `masked`" in done.output) == (1, True)
+
+
+@pytest.mark.parametrize("need", ["needs.cpu = 'no_such_unit'", "needs.gpus = 1"])
+def test_a_sweep_installs_nothing_for_what_this_machine_cannot_run(cli, need):
+    if "gpus" in need and machine_may_have_gpu():
+        pytest.skip("this machine has a GPU")
+    torch_wheel(cli.wheels, "2.4.0")
+    done = cli("sweep", cli.repro("unconfirmed = true", need), "--torch", "2.4.0")
+    assert (done.status, done.results, "Installing" in done.output) == (0, [], False)
+    assert "1 case cannot run here" in done.output

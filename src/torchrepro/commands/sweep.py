@@ -21,6 +21,7 @@ from torchrepro.core.progress import Progress
 from torchrepro.core.text import counted
 from torchrepro.core.versions import covered, minor, python_order, release_of
 from torchrepro.engine.cases import Case, make_cases
+from torchrepro.engine.needs import may_run
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.schedule import run_cases
 from torchrepro.envs.resolver import Cell, Resolver
@@ -43,7 +44,10 @@ def sweep(request: SweepRequest, progress: Progress) -> Results:
         results.errors += [cell.problem for cell in cells if not cell.torch or not cell.spec]
         resolver = None if names_a_build(request) else resolver_for(request, engine.provider)
         plan = _Plan(engine, [cell for cell in cells if cell.torch and cell.spec], resolver)
-        cases = [c for t in targets for c in plan.lacking(t, recorder.evidence_of(t))]
+        lacking = [c for t in targets for c in plan.lacking(t, recorder.evidence_of(t))]
+        cases = list(filter(may_run, lacking))
+        if left_out := len(lacking) - len(cases):
+            progress.say(f"{counted(left_out, 'case')} cannot run here; `run` says why.")
         cases.sort(key=lambda case: _order(case.cell))  # neighbours share most of their packages
         builds = counted(len({case.cell.spec for case in cases}), "build")
         progress.say(f"The evidence lacks {counted(len(cases), 'case')} on {builds}.")
@@ -104,7 +108,8 @@ class _Plan:
         header = target.header
         assert header
         beside = list(dict.fromkeys(self._beside_boundaries(target)))
-        failing = [c for c in self._cells if covered(header.affected, c.torch, c.python)][-1:]
+        unmasked = (c for c in self._cells if not header.why_masked(c.torch, c.python))
+        failing = [c for c in unmasked if covered(header.affected, c.torch, c.python)][-1:]
         for case in make_cases([target], list(dict.fromkeys([*self._cells, *beside]))):
             if case.cell in failing:
                 yield dataclasses.replace(case, attempts=_ATTEMPTS_FOR_A_RATE, stop_early=False)

@@ -45,6 +45,8 @@ def assess(
         there = _measured(header, here, torch, python)
         where = ", ".join(sorted({f"{record.torch} on {record.platform}" for record in here}))
         return Assessment(there.state, "inferred", f"{there.explanation}, measured with {where}")
+    if reason := header.why_masked(str(torch), python):
+        return _unknown(reason)
     if release > max(record.release for record in records):
         return _unknown("newer than all evidence")
     claimed = covered(header.affected, str(torch), python)

@@ -154,7 +154,9 @@ def contradictions(header: Header, evidence: Evidence) -> list[str]:
         key = "workaround-fails" if workaround else "affected"
         claimed = covered(header.workaround_fails if workaround else header.affected, torch, exact)
         python = records[0].python
-        if failures and claimed is False:
+        if attempts and header.why_masked(torch, exact):
+            problems.append(f"{torch} on {python} could be tried, inside `masked`")
+        elif failures and claimed is False:
             problems.append(f"{torch} on {python} fails, outside `{key}`")
         elif attempts and not failures and claimed and not header.race:
             problems.append(f"{torch} on {python} is clean, inside `{key}`")

@@ -17,7 +17,7 @@ from torchrepro.core.validation import (
     subtable,
     validate,
 )
-from torchrepro.core.versions import Range, SpecifierText
+from torchrepro.core.versions import Range, SpecifierText, covered
 
 Process = Literal["main", "child"]
 Phase = Literal["import", "run", "exit"]
@@ -103,6 +103,12 @@ class Parameter(UserTable):
         return self
 
 
+class Mask(Range):
+    """Builds on which another fault comes first, so that the script never reaches its own."""
+
+    by: str
+
+
 class Header(UserTable):
     """The keys are described in docs/reference/header.md."""
 
@@ -132,6 +138,7 @@ class Header(UserTable):
     workaround_flag: bool = True
     workaround_fails: OneOrMore[Range] = Field([])
     parameters: dict[str, Parameter] = Field({})
+    masked: OneOrMore[Mask] = Field([])
 
     @model_validator(mode="after")
     def _can_match(self) -> "Header":
@@ -150,6 +157,10 @@ class Header(UserTable):
 
     def is_unconfirmed(self, backend: str | None) -> bool:
         return self.unconfirmed or backend in self.unconfirmed_backends
+
+    def why_masked(self, torch: str | None, python: str) -> str | None:
+        masks = (mask for mask in self.masked if covered([mask], torch, python))
+        return next((f"another fault comes first: {mask.by}" for mask in masks), None)
 
 
 class _Block(BaseModel):

@@ -6,9 +6,10 @@ import shutil
 
 from torchrepro.core import verdict
 from torchrepro.core.model import SkipKind
+from torchrepro.core.versions import allows
 from torchrepro.engine.cases import Case
 from torchrepro.envs.contents import name_of
-from torchrepro.envs.environment import Environment, cpu_features
+from torchrepro.envs.environment import Environment, cpu_features, machine_may_have_gpu
 
 _find_library = functools.cache(ctypes.util.find_library)  # each call starts a program
 
@@ -36,6 +37,20 @@ def check_machine(case: Case) -> None:
             raise Skip(f"needs the system library lib{library}")
 
 
+def may_run(case: Case) -> bool:
+    """False if it is plain, before any install, that the case would be skipped."""
+    header, cell = case.target.header, case.cell
+    try:
+        check_machine(case)
+    except Skip:
+        return False
+    return (
+        (not case.gpus or machine_may_have_gpu())
+        and allows(case.target.metadata.requires_python, cell.python)
+        and not (header and header.why_masked(cell.torch, cell.python))
+    )
+
+
 def check_build(case: Case, environment: Environment) -> None:
     assert case.target.header
     needs, facts = case.target.header.needs, environment.facts
@@ -44,6 +59,8 @@ def check_build(case: Case, environment: Environment) -> None:
     for name in needs.names:
         if facts and not facts.api[name]:
             raise Skip(verdict.LACKS_API + name, "api")
+    if reason := case.target.header.why_masked(environment.build.torch, environment.build.python):
+        raise Skip(reason)
     for package in packages_of(case):
         if facts and not environment.folder and package not in facts.packages:
             raise Skip(f"needs the package {package}")
