@@ -15,7 +15,7 @@ from uv import find_uv_bin
 from torchrepro.catalogue.targets import DATA, catalogue
 from torchrepro.core.evidence import contradictions
 from torchrepro.core.statistics import chance_of_excess
-from torchrepro.core.versions import last_patches
+from torchrepro.core.versions import covered, last_patches
 from torchrepro.report.catalogue import catalogue_page
 
 REPROS = catalogue()
@@ -64,6 +64,13 @@ def test_no_alias_hides_a_faked_failure(source):
 @each_repro
 def test_its_header_agrees_with_the_evidence(repro):
     assert contradictions(repro.header, repro.evidence) == []
+
+
+@pytest.mark.parametrize("repro", [r for r in REPROS if r.header.masked], ids=lambda r: r.id)
+def test_each_mask_covers_a_build_on_which_another_failure_was_seen(repro):
+    others = [record for record in repro.evidence.plain() if record.other_failures]
+    for mask in repro.header.masked:
+        assert any(covered([mask], record.torch, record.exact_python) for record in others), mask
 
 
 @each_repro

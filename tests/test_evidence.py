@@ -192,6 +192,18 @@ def test_where_another_fault_comes_first_a_repro_is_not_tried_and_not_known(cli)
     assert assess(repro.header, repro.evidence, Version("2.5.0"), "3.12").state == "unknown"
 
 
+def test_a_workaround_is_not_blamed_for_the_fault_that_comes_first(cli):
+    torch_wheel(cli.wheels, "2.5.0", ABORT)
+    header = ("affected = [{}]", 'workaround = "Rest"')
+    script = cli.repro(*header)
+    cli("run", script, "--torch", "2.5.0", "--workaround")
+    cli("record", (cli.folder / "results.json").rename(cli.folder / "aborted.json"))
+    assert "fails on 2.5.0" in " ".join(cli("show", script).output.split())
+    shown = " ".join(cli("show", cli.repro(*header, MASK)).output.split())
+    assert "Rest (Not run.)" in shown
+    assert "It is not tried on 2.5.0 and newer, before 2.6.0 (saving raises)." in shown
+
+
 def test_a_mask_over_a_build_that_was_tried_is_a_contradiction(cli):
     torch_wheel(cli.wheels, "2.5.0", SEGV)
     assert cli("sweep", cli.repro("affected = [{}]"), "--torch", "2.5.0").status == 0

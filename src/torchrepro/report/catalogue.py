@@ -20,7 +20,8 @@ def workaround_text(repro: Repro) -> str:
     """Give the advice, and say how it has fared."""
     if repro.workaround is None:
         return "None is known."
-    tried = [record for record in repro.evidence or () if record.workaround]
+    records = (r for r in repro.evidence or () if not repro.why_masked(r.torch, r.exact_python))
+    tried = [record for record in records if record.workaround]
     failed = sorted({record.release for record in tried if not record.is_clean})
     clean = {record.release for record in tried} - set(failed)
     fared = f"Clean on {counted(len(clean), 'release')}" if tried else "Not run"

@@ -7,7 +7,7 @@ from torchrepro.core.header import TRIGGER, Signature
 from torchrepro.core.model import Repro
 from torchrepro.core.text import counted
 from torchrepro.report.catalogue import evidence_results, workaround_text
-from torchrepro.report.ranges import affected_words
+from torchrepro.report.ranges import affected_words, range_words
 from torchrepro.report.screen import Cell, Screen
 
 _WIDEST = 100
@@ -106,6 +106,7 @@ def _running(repro: Repro) -> list[str]:
         f"It runs with {_series(repro.backends, 'or')}." * bool(repro.backends),
         f"It needs {_series(wanted)}." * bool(wanted),
         "It is slow, so a plain run leaves it out." * repro.slow,
+        *(f"It is not tried on {range_words(mask)} ({mask.by})." for mask in repro.masked),
         *(f"Its {name} can be {p.min} to {p.max}." for name, p in repro.parameters.items()),
     ]
     return [*filter(None, sentences)]

@@ -15,8 +15,12 @@ def affected_words(header: Header, releases: Sequence[str] = ()) -> str:
     """Such as: affects 2.2.0 to 2.3.1 on Python 3.12 or newer. `releases` supplies the 2.3.1."""
     if header.unconfirmed:
         return "unconfirmed: never yet seen failing"
-    ranges = [_torch(entry, releases) + _python(entry.python) for entry in header.affected]
+    ranges = [range_words(entry, releases) for entry in header.affected]
     return f"affects {'; '.join(ranges) or 'no release on record'}"
+
+
+def range_words(entry: Range, releases: Sequence[str] = ()) -> str:
+    return _torch(entry, releases) + _python(entry.python)
 
 
 def _torch(entry: Range, releases: Sequence[str]) -> str:
