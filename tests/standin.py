@@ -99,11 +99,11 @@ class Index:
         ]
 
     def _content(self, path):
-        if path.endswith(".whl"):
+        if path.endswith((".whl", ".tar.gz")):
             file = self.folder / path.lstrip("/")
             return file.read_bytes() if file.is_file() else None
         index, _, project = path.strip("/").rpartition("/")
-        wheels = sorted((self.folder / index).glob(f"{project.replace('-', '_')}-*.whl"))
+        wheels = sorted((self.folder / index).glob(f"{project.replace('-', '_')}-*"))
         if path.endswith(".html"):  # one page of links, as for --find-links
             wheels = sorted((self.folder / index).glob("*.whl"))
         links = [f'<a href="/{index}/{quote(w.name)}{self._hash(w)}">{w.name}</a>' for w in wheels]

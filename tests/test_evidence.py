@@ -80,6 +80,13 @@ def test_the_sides_of_a_boundary_are_neighbours_with_a_python_that_it_is_about()
     assert list(sides(affected, releases)) == [(v, ["3.12"]) for v in ("2.2.0", "2.9.1", "2.10.0")]
 
 
+def test_a_free_threaded_range_is_about_no_usual_python():
+    releases = {"2.9.1": ["3.13t", "3.14", "3.14t"], "2.10.0": ["3.14", "3.14t"]}
+    entry = Range.model_validate({"fixed": "2.10.0", "python": ">=3.14", "free-threaded": True})
+    assert list(sides([entry], releases)) == [("2.9.1", ["3.14t"]), ("2.10.0", ["3.14t"])]
+    assert str(entry) == "<2.10.0 on free-threaded Python >=3.14"
+
+
 def test_a_sweep_measures_every_release_and_each_boundary_fresh_and_then_nothing(cli):
     fails = {"2.3.1": 0, "2.4.0": 1, "2.4.1": 1, "2.5.0": 1, "2.5.1": 0, "2.6.0": 0}
     for version, does_fail in fails.items():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from standin import SEGV, sha256_of, torch_wheel, wheel
@@ -216,6 +217,16 @@ def test_old_versions_on_torchs_index_do_not_keep_the_companions_out(cli, index)
     wheel(cli.wheels, "numpy", "1.26"), wheel(cli.wheels, "packaging", "24.0")
     expected = {"torch==2.1.2+cpu", "setuptools==69.0", "numpy==1.26", "packaging==24.0"}
     assert installed(cli, "--torch", "2.1.2", "--source", "cpu") == expected
+
+
+def test_a_companion_is_the_newest_with_a_wheel_for_this_python(cli, tmp_path):
+    torch_wheel(cli.wheels, "2.7.0")
+    wheel(cli.wheels, "setuptools", "80.0"), wheel(cli.wheels, "numpy", "2.2")
+    metadata = tmp_path / "numpy-2.5/PKG-INFO"
+    metadata.parent.mkdir()
+    metadata.write_text("Metadata-Version: 2.4\nName: numpy\nVersion: 2.5\n")
+    shutil.make_archive(cli.wheels / "numpy-2.5", "gztar", tmp_path, "numpy-2.5")
+    assert "numpy==2.2" in installed(cli, "--torch", "2.7.0")
 
 
 @pytest.mark.parametrize("name", ["pins.txt", "uv.lock", "poetry.lock"])

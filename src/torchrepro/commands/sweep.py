@@ -108,7 +108,8 @@ class _Plan:
         header = target.header
         assert header
         beside = list(dict.fromkeys(self._beside_boundaries(target)))
-        unmasked = (c for c in self._cells if not header.why_masked(c.torch, c.python))
+        # The builds that it was asked for come last, and so are preferred.
+        unmasked = (c for c in (*beside, *self._cells) if not header.why_masked(c.torch, c.python))
         failing = [c for c in unmasked if covered(header.affected, c.torch, c.python)][-1:]
         for case in make_cases([target], list(dict.fromkeys([*self._cells, *beside]))):
             if case.cell in failing:
@@ -129,7 +130,9 @@ class _Plan:
             if cell := next((c for c in known if minor(c.python) in pythons), None):
                 yield cell
                 continue
-            python = self._resolver.newest_obtainable([p for p in pythons if not p.endswith("t")])
+            usual = [python for python in pythons if not python.endswith("t")]
+            newest = max(pythons, key=python_order)
+            python = self._resolver.newest_obtainable(usual) if usual else newest
             if (torch, python) not in self._beside:
                 like = self._cells[0]
                 source = like.spec.source.name if like.spec else None

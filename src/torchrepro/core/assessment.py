@@ -31,7 +31,7 @@ def assess(
         return _unknown("never yet seen failing")
     release = release_of(torch)
     # A record from a Python on which the header expects otherwise says nothing about this one.
-    is_bound = any(entry.python for entry in header.affected)
+    is_bound = any(entry.python or entry.free_threaded for entry in header.affected)
     alike = [record for record in records if not is_bound or _is_alike(header, record, python)]
     public = Version(torch.public)
     here = [

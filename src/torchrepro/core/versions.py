@@ -96,6 +96,7 @@ class Range(UserTable):
     fixed: VersionText | None = None
     python: SpecifierText | None = None
     version: VersionText | None = None
+    free_threaded: bool = False  # only on a Python without the GIL
 
     @model_validator(mode="after")
     def _in_order(self) -> "Range":
@@ -106,6 +107,8 @@ class Range(UserTable):
         return self
 
     def covers_python(self, python: str) -> bool:
+        if self.free_threaded and not python.endswith("t"):
+            return False
         if self.python is None:
             return True
         return SpecifierSet(self.python).contains(number_of(python), prereleases=True)
@@ -128,7 +131,12 @@ class Range(UserTable):
         ends = [f">={self.introduced}"] if self.introduced else []
         ends += [f"<{self.fixed}"] if self.fixed else []
         ends += [f"=={self.version}"] if self.version else []
-        return (",".join(ends) or "all") + (f" on Python {self.python}" if self.python else "")
+        return (",".join(ends) or "all") + self.on_python(self.python or "")
+
+    def on_python(self, versions: str) -> str:
+        """The words that bind it to some Pythons, given those for their versions."""
+        words = f" on {'free-threaded ' * self.free_threaded}Python {versions}".rstrip()
+        return words if self.python or self.free_threaded else ""
 
 
 @functools.cache

@@ -128,10 +128,17 @@ class Contents:
         """The first job that can be resolved. The user's own pins come before the companions."""
         assert spec.wheel
         extras = [r for r in companions(spec.wheel.version) if only is None or name_of(r) in only]
-        for added in (extras, []):
+        # The newest numpy may have no wheel for this Python, and takes many minutes to compile.
+        unpinned = set(map(name_of, extras)) - {package.name for package in jobs[0].preferred}
+        wheels_only = [f"--only-binary={name}" for name in sorted(unpinned)]
+        for added, options in ((extras, wheels_only), (extras, []), ([], [])):
             for job in jobs:
                 try:
-                    whole = dataclasses.replace(job, requirements=[*job.requirements, *added])
+                    whole = dataclasses.replace(
+                        job,
+                        requirements=[*job.requirements, *added],
+                        options=[*job.options, *options],
+                    )
                     packages = list(self._compiler.compile(whole, spec.python).packages)
                 except Unsatisfiable as error:
                     refusal = error

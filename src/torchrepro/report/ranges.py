@@ -20,7 +20,7 @@ def affected_words(header: Header, releases: Sequence[str] = ()) -> str:
 
 
 def range_words(entry: Range, releases: Sequence[str] = ()) -> str:
-    return _torch(entry, releases) + _python(entry.python)
+    return _torch(entry, releases) + entry.on_python(_python(entry.python))
 
 
 def _torch(entry: Range, releases: Sequence[str]) -> str:
@@ -44,4 +44,4 @@ def _python(specifier: str | None) -> str:
         _BOUNDS.get(bound.operator, str(bound)).format(bound.version.removesuffix(".*"))
         for bound in bounds
     ]
-    return f" on Python {' and '.join(words)}" * bool(words)
+    return " and ".join(words)
