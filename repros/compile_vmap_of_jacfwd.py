@@ -24,7 +24,8 @@
 """The reports compile per-sample forward derivatives, which work in eager mode. Autograd's dispatch
 key should handle the ops that make and unpack dual tensors. Under torch.compile they reach the
 stubs below it, which are meant for inference mode alone and assert. That much is from the assert's
-text; the reports do not say why the key is skipped.
+text; the reports do not say why the key is skipped. With Python 3.14, torch 2.16.0 fails only
+rarely, for a reason that is not known.
 """
 
 import sys

@@ -2,7 +2,7 @@
 # dependencies = ["torch"]
 #
 # [tool.torchrepro]
-# title = "Exiting with a gloo collective pending aborts the process"
+# title = "Exiting with a gloo collective pending aborts or hangs the process"
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/pull/179291"]
 # user-error = true
@@ -11,7 +11,10 @@
 # backends = ["gloo"]
 # needs.backend = "gloo"
 # triggers = ["torch.distributed.init_process_group"]
-# affected = [{ introduced = "1.10.0", python = "<3.13.8" }]
+# affected = [
+#   { introduced = "1.10.0", python = "<3.13.8" },
+#   { introduced = "1.10.0", fixed = "2.14.0", python = ">=3.13.8" },
+# ]
 # workaround = "Wait for the work, then call destroy_process_group(). Destroying alone can hang."
 #
 # [[tool.torchrepro.signatures]]
@@ -21,6 +24,11 @@
 # phase = "exit"
 # message = "terminate called without an active exception"
 # native = ["ProcessGroupGloo"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "hang"
+# phase = "exit"
+# native = ["~ProcessGroupGloo", "PyThread_hang_thread"]
 # ///
 """A gloo thread frees a finished collective's tensor, which takes the GIL.
 
@@ -28,7 +36,8 @@ If Python is finalizing by then, it ends that thread from inside a C++ destructo
 aborts after its last line. The trigger is ours: rank 0 keeps the GIL from its last line until
 finalization, and rank 1 joins the collective in that time, which makes the race certain.
 
-From Python 3.13.8 on, CPython parks such a thread instead of ending it.
+From Python 3.13.8 on, CPython parks such a thread instead of ending it. Before torch 2.14 the
+process then hangs: the group's destructor waits for a mutex, inferred to be held by that thread.
 """
 
 import atexit

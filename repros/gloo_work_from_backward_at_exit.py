@@ -2,16 +2,20 @@
 # dependencies = ["torch"]
 #
 # [tool.torchrepro]
-# title = "A gloo collective started during backward aborts the process at exit"
+# title = "A gloo collective started during backward aborts or hangs the process at exit"
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/190489"]
 # own-trigger = true
+# timeout = 10
 # needs.backend = "gloo"
 # triggers = [
 #   "torch.nn.parallel.DistributedDataParallel | torch.distributed.fsdp | .register_hook",
 #   "torch.distributed.init_process_group",
 # ]
-# affected = [{ introduced = "2.12.0", python = "<3.13.8" }]
+# affected = [
+#   { introduced = "2.12.0", python = "<3.13.8" },
+#   { introduced = "2.12.0", fixed = "2.14.0", python = ">=3.13.8" },
+# ]
 # workaround = "Wait for the work, then call destroy_process_group() before the script ends."
 #
 # [[tool.torchrepro.signatures]]
@@ -20,13 +24,19 @@
 # phase = "exit"
 # message = "terminate called without an active exception"
 # native = ["ProcessGroupGloo"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "hang"
+# phase = "exit"
+# native = ["~ProcessGroupGloo", "PyThread_hang_thread"]
 # ///
 """Backward stores a Python object in thread-local state, and a collective started from a hook, as
 DDP's are, copies that state. The gloo thread needs the GIL to drop the copy. If the interpreter
 is finalizing by then, CPython ends the thread inside a destructor and the process aborts.
 The trigger is ours: it holds the GIL from the last line to finalization, to make the race certain.
 
-From Python 3.13.8 on, CPython parks such a thread instead of ending it.
+From Python 3.13.8 on, CPython parks such a thread instead of ending it. Before torch 2.14 the
+process then hangs: the group's destructor waits for a mutex, inferred to be held by that thread.
 """
 
 import atexit

@@ -22,13 +22,18 @@
 # signal = "SIGSEGV"
 # phase = "run"
 # python = ["torch.ones(2)"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# message = "random_device could not be read"
 # ///
 """A static initializer in torch's profiler uses std::random_device. The reports about TensorFlow 2.12
 trace the failure to that call, which ends up reading standard input: it waits on a terminal, and
 throws at end of file. decord loads its library globally, and that exports an old libstdc++'s
 random_device::_M_init alone. So one libstdc++ sets the object up and another reads it; it is inferred
 that this leaves its file descriptor at 0. On torch 1.8 the import passes and the first operator
-segfaults, which no report describes.
+segfaults or raises, which no report describes.
 """
 
 import sys

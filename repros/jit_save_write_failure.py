@@ -9,6 +9,7 @@
 # needs.api = ["torch.jit.script"]
 # triggers = ["torch.jit.save | .save", "torch.jit.save | torch.jit.script | torch.jit.trace"]
 # affected = [{}]
+# masked = [{ introduced = "2.9.0", fixed = "2.10.0", python = ">=3.14", by = "torch.jit.script raises" }]
 # warm = true
 # workaround = "Save to an io.BytesIO and write its bytes to the file from Python."
 #

@@ -46,7 +46,7 @@ def run(rank):
         store = dist.PrefixStore(str(generation), base) if "--workaround" in sys.argv else base
         dist.init_process_group("gloo", store=store, rank=rank, world_size=2)
         # Meet through the store: a barrier's sockets can close while the peer still reads them.
-        base.set(f"ready/{generation}/{rank}", "")
+        base.set(f"ready/{generation}/{rank}", "ready")  # 1.11 crashes on a shorter value
         base.get(f"ready/{generation}/{1 - rank}")
         dist.destroy_process_group()
 
