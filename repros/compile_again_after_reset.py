@@ -24,11 +24,17 @@
 # phase = "run"
 # message = "^SystemError: .* returned a result with an exception set"
 # python = ["compiled()"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# message = "^TypeError: CatchErrorsWrapper.* unexpected keyword argument 'skip'"
+# python = ["compiled()"]
 # ///
 """A cache entry keeps a borrowed pointer to its backend, which a table in Dynamo keeps alive. A reset
 empties that table, so a function that was wrapped before the reset and first runs after it has an
 entry whose backend dies with the wrapper. The next wrapper of the same function compares its own
-backend with the freed one.
+backend with the freed one. It is inferred that the TypeError comes when another object has taken its place.
 """
 
 import gc

@@ -24,6 +24,12 @@
 # signal = "SIGSEGV"
 # phase = "run"
 # python = ["def total(losses, weights)"]
+#
+# [[tool.torchrepro.signatures]]
+# outcome = "exception"
+# phase = "run"
+# message = "^SystemError: error return without exception set"
+# python = ["def total(losses, weights)"]
 # ///
 """Python 3.12 inlines comprehensions. At a graph break inside one, here item(), Dynamo moves its
 bytecode into a function of its own, and works out from the stores that follow the loop which name
