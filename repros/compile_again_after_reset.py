@@ -34,7 +34,8 @@
 """A cache entry keeps a borrowed pointer to its backend, which a table in Dynamo keeps alive. A reset
 empties that table, so a function that was wrapped before the reset and first runs after it has an
 entry whose backend dies with the wrapper. The next wrapper of the same function compares its own
-backend with the freed one. It is inferred that the TypeError comes when another object has taken its place.
+backend with the freed one. What follows depends on the heap: on 2.7.0 with Python 3.12 it also hangs,
+or raises errors that no signature here accepts.
 """
 
 import gc
