@@ -131,8 +131,7 @@ class _Plan:
                 yield cell
                 continue
             usual = [python for python in pythons if not python.endswith("t")]
-            newest = max(pythons, key=python_order)
-            python = self._resolver.newest_obtainable(usual) if usual else newest
+            python = self._resolver.newest_obtainable(usual or pythons)
             if (torch, python) not in self._beside:
                 like = self._cells[0]
                 source = like.spec.source.name if like.spec else None

@@ -164,7 +164,8 @@ def _weigh_circumstances(
     if uses and header.triggers and uses(header.triggers):
         likeness.add(2, "your script uses the APIs that it needs")
         likeness.is_telling |= likeness.is_close
-    pythons = [python] if python else [f"3.{n}{t}" for n in range(6, 20) for t in ("", "t")]
+    # A range that covers a Python covers its free-threaded build too.
+    pythons = [python] if python else [f"3.{minor}t" for minor in range(6, 20)]
     if python and not any(entry.covers_python(python) for entry in header.affected):
         likeness.doubt = f"it is not known to happen on Python {python}"
     elif torch and all(covered(header.affected, torch, one) is False for one in pythons):

@@ -9,7 +9,13 @@ from packaging.version import Version
 
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
 from torchrepro.core.matrix import Request, torch_request
-from torchrepro.core.versions import allows, is_python_version, last_patches, parse_version
+from torchrepro.core.versions import (
+    allows,
+    is_python_version,
+    last_patches,
+    parse_version,
+    python_order,
+)
 from torchrepro.envs.contents import companions
 from torchrepro.envs.interpreters import describe, version_of
 from torchrepro.envs.provider import Provider
@@ -196,7 +202,7 @@ class Resolver:
             python for python in pythons if self.project is None or self.project.allows(python)
         ]
         pythons = allowed or pythons
-        newest = max(pythons, key=Version)
+        newest = max(pythons, key=python_order)
         if newest in self.provider.pythons.installed_minors():
             return newest
         obtainable = (python for python in self.candidates() if python in pythons)
