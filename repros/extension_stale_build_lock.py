@@ -17,6 +17,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "hang"
+# phase = "run"
 # python = ["baton.wait"]
 # ///
 """The first process to build an extension creates a lock file, and the others sleep until it is

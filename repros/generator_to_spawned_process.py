@@ -16,6 +16,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "unable to resize file .* to the right size"
 # ///
 """Pickling a Generator puts its state in a temporary tensor, which is moved to shared memory and

@@ -16,6 +16,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "INTERNAL ASSERT.*ldl_factor.*Unknown error code"
 # python = ["ldl_factor"]
 # ///

@@ -16,6 +16,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "INTERNAL ASSERT.*illegal value"
 # python = ["lstsq"]
 # ///

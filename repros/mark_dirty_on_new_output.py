@@ -14,6 +14,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "creation_meta == CreationMeta::DEFAULT INTERNAL ASSERT FAILED"
 # ///
 """Nothing checks that the argument of mark_dirty is an input, so autograd rebases the history of

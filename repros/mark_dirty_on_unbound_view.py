@@ -14,6 +14,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "creation_meta == CreationMeta::DEFAULT ?INTERNAL ASSERT FAILED"
 # ///
 """Autograd forbids changing one of several views that a single op returned. A built-in op checks for

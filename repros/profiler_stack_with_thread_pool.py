@@ -18,6 +18,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "Python replay stack is empty"
 # ///
 """with_stack records the calls and returns of every Python thread, and replays them when it stops. A

@@ -13,6 +13,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "out != nullptr INTERNAL ASSERT FAILED"
 # ///
 """retain_grad is a hook on the tensor's grad_fn, and each in-place op moves it to the new grad_fn. An

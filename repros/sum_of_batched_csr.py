@@ -16,6 +16,7 @@
 #
 # [[tool.torchrepro.signatures]]
 # outcome = "exception"
+# phase = "run"
 # message = "input_dim == 2 ?INTERNAL ASSERT"
 # python = ["keepdim=True"]
 # ///

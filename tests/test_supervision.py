@@ -298,6 +298,16 @@ def test_warm_attempts_are_supervised_alike(attempt, tmp_path, name, trace):
     check_kind(attempt, name, forked + body, expected, env=env, warm=True, trace=trace)
 
 
+@pytest.mark.parametrize(("finalize", "output"), [(True, "script\ntorch\n"), (False, "script\n")])
+def test_a_warm_attempt_cleans_up_after_torch_only_if_it_can_fail_at_exit(
+    attempt, tmp_path, finalize, output
+):
+    (tmp_path / "torch.py").write_text("import weakref; weakref.finalize(weakref, print, 'torch')")
+    body = "import weakref; weakref.finalize(weakref, print, 'script')"
+    seen = attempt(body, env={"PYTHONPATH": str(tmp_path)}, warm=True, finalize=finalize)
+    assert (seen.warm, seen.output) == (True, output)
+
+
 def test_a_program_that_cannot_start_is_an_error_and_no_outcome(supervisors):
     with pytest.raises(TorchreproError, match="cannot start no-such-program"):
         supervisors.attempt(Launch(["no-such-program"], dict(os.environ), 5, 10**9))

@@ -5,6 +5,7 @@ import atexit
 import os
 import sys
 import types
+import weakref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +58,10 @@ def _become(request: "Any") -> None:
     sys.argv = request["argv"][1:]
     sys.path.insert(0, os.path.dirname(sys.argv[0]))
     _Ending.finalize = request["finalize"]
+    if not _Ending.finalize:
+        # torch's own take its Python kernels out of the dispatcher, at half a short attempt's cost.
+        for finalizer in vars(weakref.finalize)["_registry"]:
+            finalizer.atexit = False
 
 
 def _run_as_main(script: str) -> None:
