@@ -3,6 +3,7 @@
 import json
 import platform
 import shutil
+import sys
 
 import pytest
 from packaging.version import Version
@@ -107,6 +108,27 @@ def test_a_sweep_measures_every_release_and_each_boundary_fresh_and_then_nothing
     assert {result["status"] for result in cli("sweep", script).results} == {"clean"}
     again = cli("sweep", script)
     assert (again.status, again.results) == (0, [])
+
+
+@pytest.mark.parametrize(("tried_later", "failures"), [(True, [5]), (False, [])])
+def test_a_sweep_fills_a_gap_with_an_older_python(cli, tried_later, failures):
+    newer = f"3.{sys.version_info.minor + 1}"
+    torch_wheel(cli.wheels, "2.12.0", SEGV)
+    script = cli.repro("affected = [{}]")
+    known = {
+        "python": newer,
+        "platform": "linux",
+        "code": load_script(cli.folder / script).metadata.code,
+    }
+    seen = [Record(torch="2.12.0", missing_api=True, **known)]
+    for torch in ("2.11.0", *["2.13.0"] * tried_later):
+        seen.append(Record(torch=torch, attempts=1, failures=1, **known))
+    (cli.folder / "evidence").mkdir()
+    (cli.folder / "evidence/bug.json").write_text(Evidence(records=seen).to_text())
+    matrix = f"profiles:\n  default:\n    - {{python: '{newer}', torch: 2.12.0}}\n"
+    (cli.folder / "matrix.yaml").write_text(matrix)
+    assert cli("sweep", script, "--matrix", "matrix.yaml").status == 0
+    assert [r["failures"] for r in records(cli) if r["python"] == cli.python] == failures
 
 
 def test_a_sweep_shows_another_failure_and_does_not_record_it(cli):

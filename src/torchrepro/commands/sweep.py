@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.version import Version
 
@@ -75,22 +75,22 @@ def _order(cell: Cell) -> tuple[Version, Version]:
 
 class _Plan:
     def __init__(self, engine: Engine, cells: Sequence[Cell], resolver: Resolver | None) -> None:
-        """With a resolver, the builds beside a boundary are added to `cells`."""
+        """With a resolver, boundaries and older Pythons add builds to `cells`."""
         self._engine = engine
         self._cells = sorted(cells, key=_order)
         self._resolver = resolver
-        self._beside: dict[tuple[str, str], Cell] = {}
+        self._added: dict[tuple[str, str], Cell] = {}
         self._releases = known_releases()
 
     def lacking(self, target: Target, evidence: Evidence) -> Iterator[Case]:
-        for case in self._wanted(target):
+        for case in self._wanted(target, evidence):
             header, cell = target.header, case.cell
             assert header and cell.torch
             records = [
                 record
                 for record in evidence.records
                 if record.code == target.metadata.code
-                and (record.release, record.python) == (_release(cell), minor(cell.python))
+                and (record.release, record.python) == _place(cell)
                 and (record.backend, record.workaround) == (case.backend, case.workaround)
                 and not (case.fresh and record.warm)
             ]
@@ -103,15 +103,28 @@ class _Plan:
             if made < wanted:
                 yield dataclasses.replace(case, attempts=wanted - made)
 
-    def _wanted(self, target: Target) -> Iterator[Case]:
+    def _wanted(self, target: Target, evidence: Evidence) -> Iterator[Case]:
         """Every build; both sides of each boundary, fresh; and a rate and the workaround."""
         header = target.header
         assert header
-        beside = list(dict.fromkeys(self._beside_boundaries(target)))
+
+        def is_masked(cell: Cell) -> bool:
+            return bool(header.why_masked(cell.torch, cell.python))
+
+        def with_older(cells: Iterable[Cell]) -> Iterator[Cell]:
+            """torch.compile, for one, refuses the newest Python that some releases have."""
+            for cell in cells:
+                yield cell
+                if is_masked(cell) or evidence.has_gap_at(*_place(cell)):
+                    older = self._on_older_python(cell)
+                    yield from [older] if older and not is_masked(older) else []
+
+        beside = list(with_older(self._beside_boundaries(target)))
+        asked = list(with_older(self._cells))
         # The builds that it was asked for come last, and so are preferred.
-        unmasked = (c for c in (*beside, *self._cells) if not header.why_masked(c.torch, c.python))
-        failing = [c for c in unmasked if covered(header.affected, c.torch, c.python)][-1:]
-        for case in make_cases([target], list(dict.fromkeys([*self._cells, *beside]))):
+        usable = (c for c in (*beside, *asked) if not (is_masked(c) or evidence.lacks(*_place(c))))
+        failing = [c for c in usable if covered(header.affected, c.torch, c.python)][-1:]
+        for case in make_cases([target], list(dict.fromkeys([*asked, *beside]))):
             if case.cell in failing:
                 yield dataclasses.replace(case, attempts=_ATTEMPTS_FOR_A_RATE, stop_early=False)
                 if header.has_workaround_flag:
@@ -126,19 +139,34 @@ class _Plan:
         if self._resolver is None:
             return
         for torch, pythons in sides(target.header.affected, self._releases):
-            known = (c for c in self._cells if _release(c) == Version(torch))
-            if cell := next((c for c in known if minor(c.python) in pythons), None):
-                yield cell
-                continue
-            usual = [python for python in pythons if not python.endswith("t")]
-            python = self._resolver.newest_obtainable(usual or pythons)
-            if (torch, python) not in self._beside:
-                like = self._cells[0]
-                source = like.spec.source.name if like.spec else None
-                request = Request(python, torch, source, like.backends, crossed=False)
-                (self._beside[torch, python],) = self._resolver.cells([request])
-            yield self._beside[torch, python]
+            yield self._cell_of(torch, pythons)
+
+    def _on_older_python(self, cell: Cell) -> Cell | None:
+        torch, newest = str(_release(cell)), python_order(minor(cell.python))
+        older = [
+            python for python in self._releases.get(torch, ()) if python_order(python) < newest
+        ]
+        return self._cell_of(torch, older) if older and self._resolver else None
+
+    def _cell_of(self, torch: str, pythons: Sequence[str]) -> Cell:
+        """One that is in the plan already, or else that of the newest of these Pythons."""
+        assert self._resolver
+        known = (c for c in self._cells if _release(c) == Version(torch))
+        if cell := next((c for c in known if minor(c.python) in pythons), None):
+            return cell
+        usual = [python for python in pythons if not python.endswith("t")]
+        python = self._resolver.newest_obtainable(usual or pythons)
+        if (torch, python) not in self._added:
+            like = self._cells[0]
+            source = like.spec.source.name if like.spec else None
+            request = Request(python, torch, source, like.backends, crossed=False)
+            (self._added[torch, python],) = self._resolver.cells([request])
+        return self._added[torch, python]
 
 
 def _release(cell: Cell) -> Version:
     return release_of(Version(cell.torch or "0"))
+
+
+def _place(cell: Cell) -> tuple[Version, str]:
+    return _release(cell), minor(cell.python)

@@ -70,6 +70,19 @@ class Evidence(BaseModel):
         """The records of the repro itself, not of its workaround."""
         return [r for r in self.records if not r.workaround and backend in (None, r.backend)]
 
+    def lacks(self, release: Version, python: str) -> bool:
+        """Whether this build is on record as lacking the repro's API."""
+        return any(
+            r.missing_api and (r.release, r.python) == (release, python) for r in self.plain()
+        )
+
+    def has_gap_at(self, release: Version, python: str) -> bool:
+        """Whether this build lacks the API, although an earlier and a later release have it."""
+        if not self.lacks(release, python):
+            return False
+        tried = [record.release for record in self.plain() if record.attempts]
+        return min(tried, default=release) < release < max(tried, default=release)
+
     def failure_rate(self, backend: str | None) -> float | None:
         """A lower bound of the rate on affected builds.
 
