@@ -115,6 +115,18 @@ def test_the_builds_torch_overrides_the_projects(cli, cpu, flags):
     assert installed(cli, "--torch", "2.8.0", *flags) >= expected
 
 
+def test_a_waiver_installs_nothing_again_but_a_new_version_does(cli, cpu):
+    project = f'[project]\nname="a"\nversion="1"\ndependencies=["torch"]\n{BACKEND}'
+    waiver = '\n[[tool.torchrepro.waivers]]\nrepro = "versions"\nreason = "Rare"\n'
+    cli.write("src/a/__init__.py", "")
+    counts = []
+    for text in (project, project + waiver, project.replace('"1"', '"2"')):
+        cli.write("pyproject.toml", text)
+        installed(cli, "--torch", "2.8.0", "--project", ".")
+        counts.append(len(cli("cache", "list").data["builds"]))
+    assert counts == [1, 1, 2]
+
+
 @pytest.mark.parametrize(
     ("pins", "torch"),
     [

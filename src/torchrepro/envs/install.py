@@ -14,10 +14,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from torchrepro._files import read_text
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
 from torchrepro.core.secrets import redact
 from torchrepro.core.text import format_size
+from torchrepro.core.validation import parse_toml
 from torchrepro.core.versions import parse_version
 from torchrepro.envs.cache import Cache, Marker
 from torchrepro.envs.compiler import Compiler, Job
@@ -222,8 +224,19 @@ def _stamp(path: Path) -> str:
     """Tells when a local wheel or project has to be installed again."""
     if path.is_dir():
         files = (path / name for name in _BUILD_FILES)
-        return repr([file.read_bytes() for file in files if file.is_file()])
+        return repr([_build_settings(file) for file in files if file.is_file()])
     return str(path.stat().st_mtime_ns) if path.exists() else ""
+
+
+def _build_settings(file: Path) -> object:
+    """Without our own table, so that a new waiver does not install both sides of a gate again."""
+    if file.suffix != ".toml":
+        return file.read_bytes()
+    document = parse_toml(read_text(file), str(file))
+    tools = document.pop("tool", {})
+    if isinstance(tools, dict):
+        tools.pop("torchrepro", None)
+    return document, tools
 
 
 def _digest_of_torch(folder: Path, spec: BuildSpec) -> str:
