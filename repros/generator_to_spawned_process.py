@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/146828"]
 # triggers = [
 #   "torch.Generator",
-#   "os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor | torch.utils.data.DataLoader(multiprocessing_context)",
+#   "multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor | torch.utils.data.DataLoader(multiprocessing_context)",
 # ]
 # affected = [{}]
 # masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]

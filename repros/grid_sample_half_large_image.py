@@ -9,7 +9,7 @@
 #   "https://github.com/pytorch/pytorch/pull/134812",
 # ]
 # own-trigger = true
-# triggers = ["torch.nn.functional.grid_sample"]
+# triggers = ["torch.nn.functional.grid_sample", ".half | .bfloat16 | torch.float16 | torch.half | torch.bfloat16"]
 # affected = [{ introduced = "2.6.0" }]
 # warm = true
 # workaround = "Sample in float32, and convert the result."
