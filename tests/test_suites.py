@@ -240,6 +240,9 @@ def test_a_waiver_is_literal_first_and_a_saved_gate_can_be_judged_again(cli):
     suite(cli, "@pytest.mark.parametrize('n', 'ab')\ndef test_x(n): pass")
     again = gate(cli, "", "--only-failed", "gate.json")
     assert (again.status, len(ran(cli)), "Only what failed" in again.output) == (0, 4, True)
+    (cli.folder / "ran").unlink()
+    thrice = gate(cli, "", "--only-failed", "gate.json", "--attempts", "3")
+    assert (thrice.status, len(ran(cli))) == (0, 12)
     suite(cli)
     assert gate(cli, "", "--only-failed", "gate.json").status == 2
 
