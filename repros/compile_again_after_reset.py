@@ -6,10 +6,10 @@
 # area = "compile"
 # reports = ["https://github.com/pytorch/pytorch/issues/155057"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/156527"]
-# needs.api = ["torch.compile", "torch.compiler.reset"]
+# needs.api = ["torch._dynamo.optimize", "torch.compiler.reset"]
 # timeout = 60
-# triggers = ["torch.compile", "torch.compiler.reset | torch._dynamo.reset"]
-# affected = [{ introduced = "2.5.1", fixed = "2.9.1" }]
+# triggers = ["torch.compile | torch._dynamo.optimize", "torch.compiler.reset | torch._dynamo.reset"]
+# affected = [{ introduced = "2.5.0", fixed = "2.9.0" }]
 # warm = true
 # workaround = "Call torch.compile after the reset, not before it."
 #
@@ -18,30 +18,25 @@
 # signal = "SIGSEGV"
 # phase = "run"
 # python = ["compiled()"]
-#
-# [[tool.torchrepro.signatures]]
-# outcome = "exception"
-# phase = "run"
-# message = "^SystemError: .* returned a result with an exception set"
-# python = ["compiled()"]
-#
-# [[tool.torchrepro.signatures]]
-# outcome = "exception"
-# phase = "run"
-# message = "^TypeError: CatchErrorsWrapper.* unexpected keyword argument 'skip'"
-# python = ["compiled()"]
 # ///
 """A cache entry keeps a borrowed pointer to its backend, which a table in Dynamo keeps alive. A reset
 empties that table, so a function that was wrapped before the reset and first runs after it has an
 entry whose backend dies with the wrapper. The next wrapper of the same function compares its own
-backend with the freed one. What follows depends on the heap: on 2.7.0 with Python 3.12 it also hangs,
-or raises errors that no signature here accepts.
+backend with the freed one. With torch.compile, which makes a small backend of its own, that ends in
+a crash, a hang, a SystemError or nothing, as the heap happens to lie. The script calls the function
+beneath torch.compile with a backend so large that its memory goes back to the system.
 """
 
 import gc
 import sys
 
 import torch
+import torch._dynamo
+
+
+class Backend(bytes):
+    def __call__(self, graph, inputs):
+        return graph.forward
 
 
 def wave():
@@ -49,7 +44,7 @@ def wave():
 
 
 try:
-    compiled = torch.compile(wave, backend="eager")
+    compiled = torch._dynamo.optimize(Backend(40_000_000))(wave)
 except RuntimeError as error:
     if "Python 3" not in str(error):  # torch.compile lags behind new versions of Python.
         raise
@@ -58,9 +53,8 @@ except RuntimeError as error:
 
 torch.compiler.reset()
 if "--workaround" in sys.argv:
-    compiled = torch.compile(wave, backend="eager")
+    compiled = torch._dynamo.optimize(Backend(40_000_000))(wave)
 compiled()
-for _ in range(5):
-    compiled = torch.compile(wave, backend="eager")
-    gc.collect()
-    compiled()
+compiled = torch._dynamo.optimize("eager")(wave)
+gc.collect()
+compiled()

@@ -14,7 +14,7 @@
 # slow = true
 # timeout = 180
 # triggers = ["torch.compile"]
-# affected = [{ introduced = "2.4.0" }]
+# affected = [{ introduced = "2.2.0" }]
 # warm = true
 # workaround = "Check the indices before the compiled call."
 #

@@ -9,7 +9,7 @@
 # needs.api = ["torch.compile", "torch.nested.nested_tensor"]
 # timeout = 60
 # triggers = ["torch.compile", "torch.nested | torch.nn.TransformerEncoder"]
-# affected = [{ introduced = "2.5.1" }]
+# affected = [{ introduced = "2.5.0" }]
 # warm = true
 # workaround = "Pass strided nested tensors to the uncompiled function."
 #
