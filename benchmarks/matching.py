@@ -8,24 +8,22 @@ one without its repro and the repros of the same cause.
 """
 
 import argparse
-import contextlib
 import dataclasses
-import os
-import signal
-import subprocess
-import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from plain import interpreter_of, plain_run
+
 from torchrepro import api
 from torchrepro.catalogue.known import known_failures, resembling
-from torchrepro.catalogue.targets import DATA
+from torchrepro.catalogue.targets import DATA, catalogue
 from torchrepro.core.logs import LogReader
 from torchrepro.core.resemblance import resemblances
 from torchrepro.core.versions import covered
 
 KNOWN = {known.id: known for known in known_failures()}
+REPROS = {repro.id: repro for repro in catalogue()}
 
 
 def collect(folder, release, python):
@@ -33,37 +31,17 @@ def collect(folder, release, python):
     ids = [id for id in ids if not KNOWN[id].header.unconfirmed]
     results = api.run(*ids, torch=release, python=python, backend="gloo")
     (folder / f"{release}-{python}.json").write_text(api.render(results, "json"))
-    where = folder / "where.py"
-    where.write_text("import sys; print(sys.executable)")
-    interpreter = api.run(where, torch=release, python=python).results[0].attempts[0].output.strip()
-    failed = [result.repro for result in results.results if result.matches]
+    failed = [REPROS[result.repro] for result in results.results if result.matches]
+    needs = [tuple(repro.header.needs.packages) for repro in failed]
+    found = {packages: interpreter_of(release, python, packages) for packages in set(needs)}
+
+    def keep_log(interpreter, repro):
+        status, log = plain_run(interpreter, repro, "-X", "faulthandler")
+        if status != 0 or "Fatal" in log or "Traceback" in log:  # or it happened not to fail
+            (folder / f"{repro.id}@{release}.log").write_text(log)
+
     with ThreadPoolExecutor(4) as pool:
-        for id, log in zip(
-            failed, pool.map(lambda id: plain_log(interpreter, id), failed), strict=True
-        ):
-            if log is not None:
-                (folder / f"{id}@{release}.log").write_bytes(log)
-
-
-def plain_log(interpreter, id):
-    """None if this run happened not to fail."""
-    command = [interpreter, "-X", "faulthandler", DATA / f"repros/{id}.py"]
-    env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "TP_SOCKET_IFNAME": "lo"} | KNOWN[id].header.env
-    with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/log", "w+b") as log:
-        run = subprocess.Popen(
-            command, cwd=scratch, env=env, stdout=log, stderr=log, process_group=0
-        )
-        is_hang = any(one.outcome == "hang" for one in KNOWN[id].header.signatures)
-        try:
-            run.wait(25 if is_hang else 120)
-        except subprocess.TimeoutExpired:
-            run.send_signal(signal.SIGABRT)  # the usual way to get the stacks of a hang
-            run.wait()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(run.pid, signal.SIGKILL)
-        log.seek(0)
-        text = log.read()
-    return text if run.returncode or b"Fatal" in text or b"Traceback" in text else None
+        list(pool.map(keep_log, map(found.get, needs), failed))
 
 
 def supervised(folder):
