@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from torchrepro.catalogue.targets import load_script
+from torchrepro.engine.launches import NO_NAME_SERVER
 
 REPROS = Path(__file__).resolve().parents[1] / "repros"
 SCRIPT = REPROS / "compare_set_without_gil.py"
@@ -27,7 +28,7 @@ RUN = ("run", SCRIPT.stem, "--torch", "2.4.0", "--python", "3.12", "--jobs", "1"
 ENV = {
     k: v for k, v in os.environ.items() if k not in ("PYTHONDONTWRITEBYTECODE", "PIP_FIND_LINKS")
 }
-ENV |= {"PIP_CONFIG_FILE": os.devnull, "GLOO_SOCKET_IFNAME": "lo"}
+ENV |= {"PIP_CONFIG_FILE": os.devnull, "GLOO_SOCKET_IFNAME": "lo", **NO_NAME_SERVER}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 

@@ -14,6 +14,7 @@
 #   { introduced = "1.11.0", fixed = "1.12.0", python = "==3.10.*", by = "store_get_without_gil" },
 #   { introduced = "1.13.0", fixed = "2.0.0", python = ">=3.11", by = "torchrun raises at its start" },
 # ]
+# env = { RES_OPTIONS = "" }  # torchrun connects to this machine by its name
 # warm = true
 # workaround = "Use the static rendezvous (--master_addr and --master_port)."
 #

@@ -13,6 +13,8 @@ from torchrepro.process.launch import Launch
 
 DEFAULT_TIMEOUT = 60  # seconds, for a target without a header
 SLOW_CAP = 900  # seconds, for a user's target that keeps making progress
+# c10d looks up a name for each socket's address, and a lost answer stalls it for 5 s, like a hang.
+NO_NAME_SERVER = {"RES_OPTIONS": "attempts:0"}
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~\n]|^\s*\w+=")
 
@@ -58,6 +60,8 @@ def _defines_a_hang(case: Case) -> bool:
 def _variables(case: Case, environment: Environment, cache: Cache) -> dict[str, str]:
     header = case.target.header
     variables = environment.variables(for_repro=header is not None)
+    if case.target.in_catalogue:
+        variables |= NO_NAME_SERVER
     if header and header.prepare:
         build = environment.build
         shared = cache.root / "compiled" / f"{build.torch}-{build.python}"

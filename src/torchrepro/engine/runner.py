@@ -17,7 +17,7 @@ from torchrepro.core.suite import Pass
 from torchrepro.core.versions import allows, covered
 from torchrepro.engine import needs
 from torchrepro.engine.cases import Case
-from torchrepro.engine.launches import DEFAULT_TIMEOUT, launch_of
+from torchrepro.engine.launches import DEFAULT_TIMEOUT, NO_NAME_SERVER, launch_of
 from torchrepro.engine.logbook import Logbook
 from torchrepro.engine.needs import Skip
 from torchrepro.engine.options import Options
@@ -111,7 +111,7 @@ class Engine:
     def probe(self, environment: Environment) -> None:
         def run(argv: list[str]) -> Attempt:
             variables, options = environment.variables(for_repro=True), self.options
-            launch = Launch(argv, variables, DEFAULT_TIMEOUT, options.memory_limit)
+            launch = Launch(argv, variables | NO_NAME_SERVER, DEFAULT_TIMEOUT, options.memory_limit)
             # A warm process that is needed anyway saves the probe an import of its own.
             warm = self._will_fork and not options.fresh
             return self._supervisors.attempt(
