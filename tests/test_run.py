@@ -1,6 +1,7 @@
 """`run`, `plan`, `list` and `show`, on stand-in builds installed by the real installer."""
 
 import json
+import os
 import shlex
 import sys
 
@@ -76,6 +77,32 @@ def test_a_failure_that_only_the_fork_has_is_not_believed(cli):
     assert (done.status, done.result["verdict"]) == (2, "inconclusive")
     assert {attempt["outcome"] for attempt in done.result["fresh_retries"]} == {"clean"}
     assert cli(*arguments, "--fresh").status == 0
+
+
+@pytest.mark.parametrize(("flags", "outcome"), [([], "clean"), (["-j1", "--timeout=1"], "hang")])
+def test_an_expected_hang_takes_no_cores_job_unless_jobs_are_given(cli, flags, outcome):
+    torch_wheel(cli.wheels, "2.4.0")
+    sign = str(cli.folder / "other-ran")
+    waiting = f"import os, time\nwhile not os.path.exists({sign!r}): time.sleep(0.05)\n"
+    script = cli.folder / cli.repro("affected = [{}]", name="a_waits", body=waiting)
+    script.write_text(script.read_text().replace('"crash", signal = "SIGSEGV"', '"hang"'))
+    cli.repro(name="b_other", body=f"open({sign!r}, 'w')\n")
+    build = ("--torch", "2.4.0", "--python", cli.python, "--attempts", "1")
+    one_core = [min(os.sched_getaffinity(0))]
+    cli.start(
+        *("run", "repros", *build, *flags, "--json", "out.json"),
+        preexec_fn=lambda: os.sched_setaffinity(0, one_core),
+    ).communicate()
+    waited, _ = json.loads((cli.folder / "out.json").read_text())["results"]
+    assert waited["attempts"][0]["outcome"] == outcome
+
+
+def test_only_the_catalogue_goes_without_a_name_server(cli):
+    torch_wheel(cli.wheels, "2.4.0", on_import="print(os.environ['RES_OPTIONS'])")
+    cli.env["RES_OPTIONS"] = "ndots:2"
+    done = cli("run", "shm_file_removed_abort", cli.repro(), "--torch", "2.4.0", "--fresh")
+    said = {r["repro"]: r["attempts"][0]["output"].split()[0] for r in done.results}
+    assert said == {"shm_file_removed_abort": "attempts:0", "bug": "ndots:2"}
 
 
 def test_the_workaround_must_be_clean(cli):

@@ -166,7 +166,12 @@ ATTEMPTS: Groups = {
             type=values.seconds,
         ),
         Flag("--budget SECONDS", "Start no attempt after this.", "no limit", type=values.seconds),
-        Flag("--jobs -j N", "Run this many cases at once.", "one for each core", type=values.count),
+        Flag(
+            "--jobs -j N",
+            "Run this many cases at once.",
+            "one for each core, and half as many again for expected hangs",
+            type=values.count,
+        ),
         Flag(
             "--memory-limit SIZE",
             "End an attempt that uses more than this, such as `4GB`.",

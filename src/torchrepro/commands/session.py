@@ -35,6 +35,7 @@ def engine_for(request: Running, progress: Progress, min_rate: float | None = No
         fresh=request.fresh,
         trace=not request.no_trace,
         memory_limit=request.memory_limit or defaults.memory_limit,
+        waiting_jobs=0 if request.jobs else (defaults.jobs + 1) // 2,
     )
     return Engine(provider_for(request, progress), options)
 

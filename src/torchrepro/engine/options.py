@@ -20,6 +20,7 @@ class Options:
     fresh: bool = False
     trace: bool = True
     memory_limit: int = field(default_factory=_half_of_memory)
+    waiting_jobs: int = 0  # beyond `jobs`, for repros that will only wait out their timeout
 
     @property
     def flags(self) -> list[str]:

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.model import Result
+from torchrepro.core.versions import covered
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
 from torchrepro.envs.cache import NoRoom
@@ -29,7 +30,10 @@ def run_cases(
 
     futures: dict[int, Future[Result]] = {}
     running: list[list[Future[Result]]] = []
-    with ThreadPoolExecutor(engine.options.jobs) as pool:
+    with (
+        ThreadPoolExecutor(engine.options.jobs) as working,
+        ThreadPoolExecutor(engine.options.waiting_jobs or 1) as waiting,
+    ):
         try:
             # Cached builds first, or making room would evict what is still to be used.
             for spec in sorted(groups, key=needs_installing):
@@ -37,20 +41,34 @@ def run_cases(
                     wait(earlier)
                 group = _Group(_hold(engine, spec, running), len(groups[spec]))
                 for position in sorted(groups[spec], key=lambda i: _order(cases[i])):
-                    futures[position] = pool.submit(group.run, engine, cases[position], on_result)
+                    case = cases[position]
+                    pool = waiting if engine.options.waiting_jobs and _will_wait(case) else working
+                    futures[position] = pool.submit(group.run, engine, case, on_result)
                 running.append([futures[position] for position in groups[spec]])
             return [futures[position].result() for position in range(len(cases))]
         except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
+            for pool in (working, waiting):
+                pool.shutdown(wait=False, cancel_futures=True)
             engine.stop()
             raise
 
 
 def _order(case: Case) -> tuple[bool, bool]:
     """Start those that wait out a timeout first, and those that idle the others last."""
+    return case.runs_alone, not _may_hang(case)
+
+
+def _may_hang(case: Case) -> bool:
     header = case.target.header
-    may_hang = header is not None and any(s.outcome == "hang" for s in header.signatures)
-    return case.runs_alone, not may_hang
+    return header is not None and any(s.outcome == "hang" for s in header.signatures)
+
+
+def _will_wait(case: Case) -> bool:
+    """Whether it is expected to hang, and so to leave a core idle."""
+    header, cell = case.target.header, case.cell
+    if header is None or case.workaround or not _may_hang(case):
+        return False
+    return bool(covered(header.affected, cell.torch, cell.python))
 
 
 def _hold(
