@@ -212,6 +212,7 @@ def reduce(
     *,
     out: _Name,
     torch: _Name | None = None,
+    writable: _Names = (),
     progress: _OnProgress = None,
     **options: Unpack[_Running],
 ) -> Results:
@@ -224,6 +225,7 @@ def triage(
     *,
     out: _Name,
     torch: _Name | None = None,
+    writable: _Names = (),
     progress: _OnProgress = None,
     **options: Unpack[_Running],
 ) -> Results:
@@ -249,11 +251,14 @@ def new(
     from_: _Name | None = None,
     folder: _Name = "repros",
     torch: _Name | None = None,
+    writable: _Names = (),
     progress: _OnProgress = None,
     **options: Unpack[_Running],
 ) -> Results:
     """Write a repro, blank or around the failing script `from_`. `.created` has its path."""
-    request = requests.NewRequest.of(name=name, script=from_, folder=folder, torch=torch, **options)
+    request = requests.NewRequest.of(
+        name=name, script=from_, folder=folder, torch=torch, writable=writable, **options
+    )
     return execute(request, Relay(progress))
 
 

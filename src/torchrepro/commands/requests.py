@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("python", "from_python", "to_python"), values.python),
     **dict.fromkeys(("with_", "from_with", "to_with"), values.requirement),
     **dict.fromkeys(("project", "matrix", "script", "folder", "evidence", "files"), Path),
-    **dict.fromkeys(("unexpected", "only_failed", "file", "out"), Path),
+    **dict.fromkeys(("unexpected", "only_failed", "file", "out", "writable"), Path),
     "confidence": values.confidence,
     "min_rate": values.rate,
     "backend": values.backend,
@@ -31,7 +31,7 @@ _READERS: dict[str, Callable[[str], object]] = {
 }
 _SEVERAL = {
     *("targets", "command", "area", "backend", "extra", "group", "require", "arguments"),
-    *("with_", "from_with", "to_with", "files", "pytest", "code"),
+    *("with_", "from_with", "to_with", "files", "pytest", "code", "writable"),
 }
 
 
@@ -179,12 +179,14 @@ class NewRequest(RunningOn):
     name: str
     script: Path | None = None
     folder: Path = Path("repros")
+    writable: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReduceRequest(RunningOn):
     script: Path
     out: Path
+    writable: tuple[Path, ...] = ()  # where a changed copy may write, beside its scratch folder
 
 
 @dataclass(frozen=True, kw_only=True)
