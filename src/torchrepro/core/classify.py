@@ -74,6 +74,8 @@ class Observation(BaseModel):
     output: str
     unwatched: str | None = None
     torch_files: list[str] = []
+    refused: list[str] = []
+    changed: dict[str, str] = {}
     suite: SuiteSeen | None = None
 
 
@@ -100,6 +102,8 @@ def classify(seen: Observation) -> Attempt:
             "output": seen.output,
             "unwatched": seen.unwatched,
             "torch_files": seen.torch_files,
+            "refused": seen.refused,
+            "changed": seen.changed,
         }
     )
 
