@@ -2,7 +2,7 @@
 # dependencies = ["torch", "ninja"]
 #
 # [tool.torchrepro]
-# title = "A static C++ owner destroys the NCCL group after CUDA has shut down"
+# title = "A static C++ owner destroys the NCCL group after main has returned"
 # area = "distributed"
 # reports = ["https://github.com/NVIDIA/Fuser/issues/1820"]
 # own-trigger = true
@@ -32,8 +32,9 @@
 # ///
 """A C++ object with static lifetime owns the process group.
 
-Its destructor runs after main has returned, when CUDA is already shutting down, and
-~ProcessGroupNCCL then destroys CUDA events. The holder is ours, modelled on the report's.
+Its destructor runs after main has returned. The report's stack has SIGSEGV in ~CUDAEvent,
+under ~ProcessGroupNCCL, and some of its runs hung instead. The holder is ours, modelled on
+the report's, and has not been seen to fail.
 One rank runs on each GPU. `--backend gloo` rehearses everything but NCCL on a CPU.
 """
 
@@ -81,7 +82,8 @@ rendezvous = "file://" + os.environ["STORE"]
 dist.init_process_group(options.backend, init_method=rendezvous, rank=rank, world_size=ranks)
 holder.hold(dist.group.WORLD)
 total = torch.ones(1024, device="cuda" if on_gpu else "cpu")
-dist.all_reduce(total)
+# From torch 2.8, a blocking call does not record the event that the group keeps for its stream.
+dist.all_reduce(total, async_op=True).wait()
 if options.workaround:
     holder.release()
     dist.destroy_process_group()
