@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import http.server
+import io
 import os
+import tarfile
 import threading
 import zipfile
 from pathlib import Path
@@ -34,6 +36,15 @@ def calls():
 """
 
 
+_BACKEND = """
+import importlib.metadata, os, standin
+def build_wheel(folder, config_settings=None, metadata_directory=None):
+    built = {found.name: found.version for found in importlib.metadata.distributions()}
+    built |= {"FLAVOUR": os.environ.get("FLAVOUR"), **(config_settings or {})}
+    return standin.wheel(folder, NAME, VERSION, {f"{NAME}.py": f"built = {built}"}, REQUIRES).name
+"""
+
+
 def commit_of(version):
     return hashlib.sha1(version.encode()).hexdigest()
 
@@ -61,6 +72,24 @@ def wheel(folder, name, version, files=None, requires=(), tag="py3-none-any"):
             record.append(f"{member},sha256={digest},{len(data)}")
         archive.writestr(f"{info}/RECORD", "\n".join(record) + "\n")
     return path
+
+
+def source_archive(folder, name, version, requires=(), has_metadata=True):
+    """A package without a wheel. Its module's `built` says what its build was given."""
+    files = {
+        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\n'
+        'backend-path = ["."]\n',
+        "backend.py": f"NAME, VERSION, REQUIRES = {name!r}, {version!r}, {requires!r}\n{_BACKEND}",
+        "standin.py": Path(__file__).read_text(),
+    }
+    if has_metadata:
+        lines = [f"Metadata-Version: 2.4\nName: {name}\nVersion: {version}"]
+        files["PKG-INFO"] = "\n".join(lines + [f"Requires-Dist: {r}" for r in requires]) + "\n"
+    with tarfile.open(Path(folder, f"{name}-{version}.tar.gz"), "w:gz") as archive:
+        for member, text in files.items():
+            info = tarfile.TarInfo(f"{name}-{version}/{member}")
+            info.size = len(text.encode())
+            archive.addfile(info, io.BytesIO(text.encode()))
 
 
 def torch_wheel(folder, version, work=CLEAN, *, on_import="", megabytes=0, more=(), **keywords):
@@ -133,7 +162,7 @@ class Index:
                 span = f"bytes {start}-{min(end, len(content) - 1)}/{len(content)}"
                 return self.answer(206, content[start : end + 1], {"Content-Range": span})
 
-            do_HEAD = do_GET
+            do_HEAD = do_POST = do_GET
 
             def answer(self, status, body=b"", headers=None):
                 self.send_response(status)

@@ -6,7 +6,7 @@ import threading
 
 import psutil
 import pytest
-from standin import torch_wheel, wheel
+from standin import SEGV, torch_wheel, wheel
 
 from torchrepro.envs.cache import disk_usage
 
@@ -89,6 +89,19 @@ def test_a_matrix_larger_than_the_cap_runs_to_the_end(cli):
     assert cached(cli) == ["2.5.0"]
 
 
+def test_the_two_builds_of_a_gate_are_not_evicted_for_each_other(cli):
+    for version, work in (("2.2.0", "pass"), ("2.3.0", "pass"), ("2.4.0", SEGV)):
+        torch_wheel(cli.folder / "saved", version, work, megabytes=10)
+    flags = ("--source=saved", "--cache-limit=15MB")
+    assert run(cli, "2.2.0", *flags).status == 0
+    done = cli("gate", cli.script(), "--from=2.3.0", "--to=2.4.0", "--python", cli.python, *flags)
+    assert (done.status, done.output.count("Installing torch")) == (1, 2)
+    assert "more than its limit" in done.output
+    assert cached(cli) == ["2.3.0", "2.4.0"]
+    assert run(cli, "2.2.0", *flags).status == 0
+    assert cached(cli) == ["2.2.0"]
+
+
 def test_a_build_in_use_is_never_evicted(cli):
     torch_wheel(cli.wheels, "2.4.0")
     os.mkfifo(cli.folder / "gate")
@@ -137,3 +150,11 @@ def test_a_full_disk_is_said_first_and_leaves_nothing_half_made(cli, index, smal
     index.intercept = lambda _: False
     ballast.unlink()
     assert run(cli, "2.4.0").status == 0
+
+
+def test_a_gate_takes_turns_on_a_disk_that_holds_only_one_build(cli, small_disk):
+    for version in ("2.3.0", "2.4.0"):
+        torch_wheel(cli.folder / "saved", version, megabytes=22)
+    sides = ("--from=2.3.0", "--to=2.4.0", "--source=saved", "--attempts=1")
+    assert cli("gate", cli.script(), *sides, "--python", cli.python).status == 0
+    assert len(cached(cli)) == 1

@@ -1,4 +1,5 @@
 import contextlib
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,6 @@ LOCKED = {"mpmath==1.3.0", "pillow==10.4.0", "sympy==1.13.3", "torchvision==0.18
 COMPLETE = {
     "pip/freeze.txt": ("torch==2.3.1", None),
     "pip/compiled.txt": ("torch==2.3.1", MIRROR),
-    "pip/pylock.toml": ("torch==2.3.1", None),
     "uv/compiled.txt": ("torch==2.3.1", None),
     "uv/export.txt": ("torch==2.3.1", None),
     "uv/pylock.toml": ("torch==2.3.1", MIRROR),
@@ -271,6 +271,7 @@ def test_poetry_names_the_source_of_a_standard_dependency():
         ("=2.3.1", "==2.3.1"),
         (">= 2.1 < 2.4", ">=2.1,<2.4"),
         ("^1.13 || ^2.0", ">=2.0,<3"),
+        ("2.4.0 || 2.3.1", "==2.4.0"),
         ("*", ""),
     ],
 )
@@ -367,3 +368,68 @@ def test_utf_16_and_a_lock_with_options_are_read():
     assert str(read("torch==2.3.1\r\n".encode("utf-16")).torch) == "torch==2.3.1"
     with_options = sample("uv/uv.lock") + '\n[options]\nexclude-newer = "2026-01-01T00:00:00Z"'
     assert str(read(with_options, "uv.lock").torch) == "torch==2.3.1"
+
+
+def test_a_pylock_without_indexes_names_its_files_unless_they_are_the_public_indexs():
+    lock = sample("pip/pylock.toml")
+    assert read(lock, "pylock.toml").torch.url == f"{MIRROR}/torch/torch-2.3.1-py3-none-any.whl"
+    public = re.sub(r"simple/\w+", f"packages/ab/cd/{'0' * 60}", lock)
+    assert set(read(public, "pylock.toml").requirements) == LOCKED | {"triton==2.3.1"}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'tool.pixi.dependencies.pytorch-cpu = "==2.4.0"',
+        'tool.pixi.feature.gpu.target.linux-64.dependencies.pytorch = {channel = "pytorch"}',
+        'tool.pixi.pypi-dependencies.torch = {version = "==2.4.0"}',
+        'tool.pixi.pypi-options.dependency-overrides.torch = "==2.4.0"',
+        'tool.conda-lock.dependencies.pytorch = "2.4.0"',
+        'tool.pdm.resolution.overrides.torch = "2.4.0"',
+        'tool.pdm.dev-dependencies.ml = ["torch==2.4.0"]',
+        'tool.rye.dev-dependencies = ["Torch[optree] == 2.4.0"]',
+        'tool.hatch.envs.default.extra-dependencies = ["torch<2.5"]',
+        'tool.flit.metadata.requires = ["torch (==2.4.0)"]',
+        'tool.tox.env_run_base.deps = ["torch==2.4.0"]',
+        'tool.unidep.dependencies = [{conda = "pytorch::pytorch 2.4.0"}]',
+    ],
+)
+def test_a_torch_that_another_tool_pins_is_refused(table):
+    with pytest.raises(InputError, match=r"tool\.\S+ pins torch, and torchrepro does not read"):
+        project(f'project.dependencies = ["torch"]\n{table}')
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'build-system.requires = ["torch==2.1.0"]',
+        'tool.hatch.envs.default.dependencies = ["torch", "torchmetrics==1.0"]',
+        'tool.pdm.dev-dependencies.torch = ["torchmetrics"]',
+        'tool.setuptools.dynamic.optional-dependencies.torch = {file = "torch.txt"}',
+        'tool.mypy.overrides = [{module = "torch.*"}]',
+        'tool.pixi.dependencies.python = "3.12.*"',
+    ],
+)
+def test_a_mention_of_torch_that_pins_none_is_no_cause(table):
+    assert str(project(f'project.dependencies = ["torch==2.3.1"]\n{table}').torch) == "torch==2.3.1"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("app/uv.toml", 'override-dependencies = ["torch==2.4.0"]'),
+        (
+            "pyproject.toml",
+            '[tool.uv]\nworkspace.members=["a*"]\noverride-dependencies=["torch==2.4.0"]',
+        ),
+    ],
+)
+def test_an_override_that_uv_finds_elsewhere_is_heeded(name, text):
+    own = 'project.dependencies = ["torch==2.3.1"]\ntool.uv.package = false'
+    assert str(read(own, "app/pyproject.toml", others={name: text}).torch) == "torch==2.4.0"
+
+
+def test_an_old_poetry_lock_keeps_what_the_project_itself_asks_for():
+    beside = {"pyproject.toml": '[tool.poetry.dependencies]\ntriton = "*"'}
+    pins = read(sample("poetry-1/poetry.lock"), "poetry.lock", "3.12", beside)
+    assert "triton==2.3.1" in pins.requirements

@@ -1,11 +1,12 @@
 """A project is installed as its own tool would install it."""
 
+import ast
 import json
 import re
 import shutil
 
 import pytest
-from standin import SEGV, sha256_of, torch_wheel, wheel
+from standin import SEGV, sha256_of, source_archive, torch_wheel, wheel
 
 SAYS_VERSIONS = """
     from importlib.metadata import distributions
@@ -313,3 +314,141 @@ def test_a_lock_as_the_build_and_as_a_guest_are_two_environments(cli):
     pins = cli.write("requirements.txt", "torch==2.4.0\nhelper==1.0\n")
     cli("run", "nested_profilers", "--torch", pins, "--python", cli.python)
     assert "helper==1.0" in installed(cli, "--torch", "2.4.0", "--project", pins)
+
+
+def test_a_pixi_project_is_never_answered_for_another_torch(cli, cpu):
+    project = '[project]\nname = "a"\nversion = "1"\ndependencies = ["torch"]\n'
+    cli.write("pyproject.toml", project + '[tool.pixi.dependencies]\npytorch-cpu = "==2.3.1"')
+    for words in (["check"], ["plan", "--torch"], ["plan", "--source=cpu", "--torch"]):
+        done = cli(*words, "pyproject.toml")
+        assert (done.status, "pixi install" in done.output) == (2, True)
+    assert "torch==2.8.0" in installed(cli, "--torch", "2.8.0", "--project", ".")
+
+
+@pytest.mark.parametrize("hashed", ["this", "other"])
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("uv.lock", "uv lock"),
+        ("pylock.toml", "uv export -o pylock.toml"),
+        ("pylock.toml", "uv pip compile --universal pyproject.toml -o pylock.toml"),
+    ],
+)
+def test_a_lock_of_pytorchs_index_in_which_only_some_files_have_hashes(
+    cli, index, name, command, hashed
+):
+    index.lists_hashes = True
+    folder, tag = index.folder / "whl/cpu", f"cp{cli.python.replace('.', '')}-none-any"
+    needs = ["pytorch-triton"]
+    wheel(folder, "pytorch_triton", "3.0")  # which the default index lacks
+    files = {
+        "this": torch_wheel(folder, "2.3.1+cpu", tag=tag, requires=needs),
+        "other": torch_wheel(folder, "2.3.1+cpu", tag="py3-none-any", requires=needs),
+    }
+    project = '[project]\nname="a"\nversion="1"\nrequires-python=">=3.11"\ndependencies=["torch"]\n'
+    cli.write("pyproject.toml", f'{project}[[tool.uv.index]]\nurl = "{index.url}/whl/cpu"')
+    assert cli.shell(command).returncode == 0
+    digest = sha256_of(files["other" if hashed == "this" else "this"])
+    text = (cli.folder / name).read_text().replace(f'sha256 = "{digest}"', "")
+    cli.write(name, text.replace(f', hash = "sha256:{digest}"', ""))
+    assert digest not in (cli.folder / name).read_text()
+    assert installed(cli, "--torch", name) == {"torch==2.3.1+cpu", "pytorch_triton==3.0"}
+    if hashed == "this":
+        cli("cache", "prune")
+        torch_wheel(folder, "2.3.1+cpu", "print('tampered')", tag=tag, requires=needs)
+        done = cli("run", cli.script(), "--torch", name, "--python", cli.python)
+        assert (done.status, "Hash mismatch" in done.output) == (2, True), done.output
+
+
+@pytest.mark.parametrize("name", ["uv.lock", "pylock.toml", "freeze.txt", "pyproject.toml"])
+def test_only_the_gpu_libraries_that_the_projects_torch_needs_are_replaced(cli, name):
+    own = ["nvidia_cutlass_dsl", "nvidia_cudnn_frontend", "triton"]
+    for package in [*own, "nvidia_cublas_cu12", "nvidia_nccl_cu12", "nvidia_nccl_cu13"]:
+        wheel(cli.wheels, package, "1")
+    torch_wheel(cli.wheels, "2.3.1", requires=["nvidia-cublas-cu12"])
+    torch_wheel(cli.wheels, "2.8.0", requires=["nvidia-nccl-cu13"])
+    wanted = ["torch==2.3.1", "nvidia-nccl-cu12", *own]
+    cli.write("pyproject.toml", f'[project]\nname="a"\nversion="1"\ndependencies={wanted}')
+    done = cli.shell("uv export -o pylock.toml && uv export -o freeze.txt")
+    assert done.returncode == 0, done.stderr
+    expected = {"torch==2.8.0", "nvidia_nccl_cu13==1", *(f"{package}==1" for package in own)}
+    assert installed(cli, "--torch", "2.8.0", "--project", name) == expected
+
+
+def built(cli, *arguments):
+    """What the package `kernels` was built with."""
+    script = cli.write("built.py", "import kernels, torch\nprint(getattr(kernels, 'built', {}))")
+    done = cli("run", script, "--python", cli.python, *arguments)
+    assert done.status == 0, done.output
+    return ast.literal_eval(done.result["attempts"][0]["output"])
+
+
+def project_with_kernels(cli, settings, name="pyproject.toml"):
+    project = '[project]\nname="a"\nversion="1"\ndependencies=["torch==2.3.1", "kernels"]\n'
+    cli.write("pyproject.toml", f"{project}[tool.uv]\n{'' if name == 'uv.toml' else settings}")
+    if name == "uv.toml":
+        cli.write(name, settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "no-build-isolation = true",
+        'no-build-isolation-package = ["Kernels"]',
+        'extra-build-dependencies.kernels = [{requirement = "torch", match-runtime = true}]',
+    ],
+)
+def test_a_package_is_built_against_each_builds_own_torch(cli, cpu, settings):
+    source_archive(cli.wheels, "kernels", "1", ["torch"])
+    project_with_kernels(cli, settings)
+    lock(cli)
+    assert built(cli, "--torch", "uv.lock")["torch"] == "2.3.1"
+    assert built(cli, "--torch", "2.8.0", "--source=cpu", "--project=.")["torch"] == "2.8.0+cpu"
+
+
+@pytest.mark.parametrize(
+    ("pins", "place"),
+    [("uv.lock", "pyproject.toml"), ("pyproject.toml", "uv.toml"), ("pins.txt", "uv.toml")],
+)
+def test_build_settings_are_applied_and_a_change_builds_again(cli, cpu, pins, place):
+    source_archive(cli.wheels, "kernels", "1"), wheel(cli.wheels, "kernels", "1")
+    wheel(cli.wheels, "cython", "1"), wheel(cli.wheels, "cython", "2")
+    settings = """
+no-binary-package = ["kernels"]
+extra-build-dependencies.kernels = ["cython"]
+extra-build-variables.kernels.FLAVOUR = "plain"
+config-settings.all = "yes"
+config-settings-package.kernels.one = "yes"
+"""
+    cli.write("pins.txt", "torch==2.3.1\nkernels")
+    for cython in ("1", "2"):
+        constraint = f'build-constraint-dependencies = ["cython=={cython}"]'
+        project_with_kernels(cli, settings + constraint, place)
+        lock(cli)
+        expected = {"cython": cython, "FLAVOUR": "plain", "all": "yes", "one": "yes"}
+        assert built(cli, "--torch", pins) == expected
+
+
+def test_a_requirements_file_is_built_by_its_options_and_uvs_settings(cli, cpu):
+    (
+        source_archive(cli.wheels, "kernels", "1", has_metadata=False),
+        wheel(cli.wheels, "kernels", "1"),
+    )
+    cli.write("pins.txt", "--no-binary kernels\ntorch==2.3.1\nkernels")
+    metadata = '[[dependency-metadata]]\nname = "kernels"\nrequires-dist = ["requests"]'
+    cli.write("uv.toml", f'pip.config-settings.mode = "pip"\n{metadata}')
+    assert built(cli, "--torch", "pins.txt")["mode"] == "pip"
+    assert "requests==3.0" in installed(cli, "--torch", "pins.txt")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [("no-build = true", "kernels"), ("no-build-package = 1", "no-build-package is malformed")],
+)
+def test_a_build_that_is_forbidden_or_malformed_is_refused(cli, cpu, settings, said):
+    source_archive(cli.wheels, "kernels", "1")
+    project_with_kernels(cli, "")
+    lock(cli)
+    project_with_kernels(cli, settings)
+    done = cli("run", cli.script(), "--torch", "uv.lock", "--python", cli.python)
+    assert (done.status, said in done.output) == (2, True), done.output

@@ -22,12 +22,14 @@ _MAY_SUIT_ANOTHER_PYTHON = re.compile(r"wheel|requires? Python|for Python \S+ on
 
 
 def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list[BuildSpec]:
-    """Those that name no Python get the same one."""
+    """Those that name no Python get the same one. Several are kept in the cache together."""
     shared = ""
     if any(request.python is None and request.kind != "environment" for request in requests):
         shared = _shared_python(resolver, requests)
         resolver.provider.progress.say(f"Using Python {shared}; --python chooses another.")
     specs = [_resolve(resolver, request, request.python or shared) for request in requests]
+    if len(specs) > 1:
+        resolver.provider.cache.compared = {spec.wheel.filename for spec in specs if spec.wheel}
     for request, spec in zip(requests, specs, strict=True):
         if request.kind == "file":
             _describe_file(resolver, request, spec)
@@ -151,16 +153,17 @@ def _wheels_of(resolver: Resolver, torch: Pinned, python: str) -> tuple[list[Whe
     if torch.url is None:
         assert torch.version
         return resolver.wheels(torch.version, torch.source, python), torch.source
-    wheel = Wheel(unquote(urlsplit(torch.url).path.rpartition("/")[2]), url=torch.url)
-    if not wheel.is_of("torch"):
-        raise InputError(f"{wheel.filename} is not a torch wheel for this machine")
+    wheel = torch.wheel
+    if wheel is None:
+        filename = unquote(urlsplit(torch.url).path.rpartition("/")[2])
+        raise InputError(f"{filename} is not a torch wheel for this machine")
     folder = str(torch.path.parent) if torch.path else torch.url.rpartition("/")[0]
     return [wheel], source_at(folder)
 
 
 def _describe_file(resolver: Resolver, request: BuildRequest, spec: BuildSpec) -> None:
     say = resolver.provider.progress.say
-    revision = " at the baseline's revision" * bool(request.read)
+    revision = " at the baseline's revision" if request.read else ""
     say(f"{request.build}{revision} resolves to {spec.torch}, from {spec.source.name}.")
     if spec.locked and spec.locked.rivals:
         say(f"It has another torch for {', '.join(spec.locked.rivals)}.")

@@ -55,6 +55,10 @@ class Cache:
         self.store = self.root / "uv"
         self.locks = self.root / "locks"
         self._limit = limit
+        self.compared: set[str] = (
+            set()
+        )  # the torch wheels that this run goes back and forth between
+        self._used: set[str] = set()
         # Given what a wait is for, returns what to call while it lasts.
         self.waiting_for: Callable[[str], Callable[[], None]] = lambda _: lambda: None
 
@@ -96,6 +100,7 @@ class Cache:
     @contextlib.contextmanager
     def using(self, key: str, waiting: Callable[[], None]) -> Iterator[None]:
         """Keeps a build from being evicted."""
+        self._used.add(key)
         with locked(self.locks / key, shared=True, waiting=waiting):
             try:
                 yield
@@ -136,11 +141,22 @@ class Cache:
     def trim(self) -> None:
         """Evict down to the limit, if that takes no waiting."""
         usage = self.usage()
-        for entry in self.entries() if usage > self.limit(usage) else ():
+        for entry in self._unspared() if usage > self.limit(usage) else ():
             with contextlib.suppress(BlockingIOError), self.installing(refuse):
                 usage = self.usage()
                 if usage > self.limit(usage):
                     self.evict(entry)
+
+    def _unspared(self) -> list[Entry]:
+        """Leave out the compared builds: those used so far, and the latest with each torch."""
+        entries = self.entries()
+        held = [
+            (wheel, entry.key)
+            for entry in entries
+            for wheel in self.compared.intersection(entry.marker.wheels if entry.marker else ())
+        ]
+        spared = {*dict(held).values(), *(key for _, key in held if key in self._used)}
+        return [entry for entry in entries if entry.key not in spared]
 
     def is_in_use(self, key: str) -> bool:
         try:
@@ -169,7 +185,8 @@ class Cache:
         self.clear_leftovers()
         usage = self.usage()
         limit, disk = self.limit(usage), shutil.disk_usage(self.root)
-        ceiling = min(limit, usage + disk.free - min(disk.total // 20, 200_000_000))
+        on_disk = usage + disk.free - min(disk.total // 20, 200_000_000)
+        ceiling = min(limit, on_disk)
         shortage = (
             f"the cache limit is {format_size(limit)}; raise --cache-limit"
             if ceiling == self._limit
@@ -183,17 +200,27 @@ class Cache:
             return evicted
         with self.installing(self.waiting_for("another run's install to end, to make room")):
             self.sweep(wanted)
+            evicted += self._evict_down_to(ceiling - needed, self._unspared(), wanted)
+            if len(self._unspared()) < len(self.entries()):
+                # Each round would download them again, so only the disk parts them.
+                ceiling = on_disk
+                evicted += self._evict_down_to(ceiling - needed, self.entries(), wanted)
             usage = self.usage() + self._reserved()
-            for entry in self.entries():
-                if usage + needed <= ceiling:
-                    break
-                if self.evict(entry, wanted):
-                    evicted.append(entry)
-                    usage = self.usage() + self._reserved()
         if usage + needed > ceiling:
             if self.entries():
                 raise NoRoom(f"{problem}. The other builds there are in use")
             raise BuildError(problem)
+        return evicted
+
+    def _evict_down_to(
+        self, size: int, entries: list[Entry], wanted: Collection[str]
+    ) -> list[Entry]:
+        evicted = []
+        for entry in entries:
+            if self.usage() + self._reserved() <= size:
+                break
+            if self.evict(entry, wanted):
+                evicted.append(entry)
         return evicted
 
     def evict(self, entry: Entry, wanted: Collection[str] = ()) -> bool:

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from torchrepro.core.errors import BuildError
 from torchrepro.core.secrets import without_login
+from torchrepro.envs.build_settings import BuildSettings
 from torchrepro.envs.index import Index
 from torchrepro.envs.pinned import SIBLINGS, Locked, Pinned
 from torchrepro.envs.pythons import Pythons
@@ -50,6 +51,7 @@ class Job:
     without_torch: bool = False  # leave torch out, and let its siblings have any version
     project: Path | None = None  # a folder whose pyproject.toml uv reads by itself
     known: Sequence[Source] = ()  # indexes that the project names
+    settings: BuildSettings = field(default_factory=BuildSettings)
 
 
 class Compiler:
@@ -70,6 +72,7 @@ class Compiler:
                     default=job.default,
                     logins=[source for source in job.only_from.values() if source.url],
                     project=job.project,
+                    settings={} if job.project else job.settings.table,
                 )
             except BuildError as error:
                 raise Unsatisfiable(str(error)) if "No solution" in str(error) else error from None
@@ -99,7 +102,7 @@ class Compiler:
         if job.without_torch:
             inputs += ["--excludes", write("excludes.txt", ["torch"])]
             inputs += ["--overrides", write("overrides.txt", SIBLINGS)]
-        earlier = [f"{p.name}=={p.version}" for p in job.preferred if p.version]
+        earlier = [f"{p.name}=={p.known_version}" for p in job.preferred if p.known_version]
         return [*inputs, "--output-file", write("earlier.txt", earlier)]
 
     def _sourced(self, only_from: Mapping[str, Source]) -> list[str]:

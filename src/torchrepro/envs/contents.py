@@ -13,13 +13,15 @@ from packaging.version import Version
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
 from torchrepro.core.versions import release_of
+from torchrepro.envs.build_settings import BuildSettings
 from torchrepro.envs.compiler import FIRST_THAT_FITS, PIPS_RULES, Compiler, Job, Unsatisfiable
-from torchrepro.envs.pinned import SIBLINGS, Locked, Pinned
+from torchrepro.envs.interpreters import version_of
+from torchrepro.envs.pinned import SIBLINGS, TRITON, Locked, Pinned
 from torchrepro.envs.sources import source_at
 from torchrepro.envs.spec import BuildSpec
 
 COMPANION_NAMES = ("numpy", "setuptools")
-_FROM_THE_SOURCE_ONLY = re.compile(r"torch(vision|audio)?|(pytorch-)?triton(-\w+)?")
+_FROM_THE_SOURCE_ONLY = re.compile(rf"torch(vision|audio)?|{TRITON.pattern}")
 
 
 def companions(torch: Version) -> list[str]:
@@ -46,6 +48,15 @@ def local_folder(requirement: str) -> Path | None:
     return Path(path) if path.startswith("/") and os.path.isdir(path) else None
 
 
+def build_settings_of(spec: BuildSpec) -> BuildSettings:
+    """Take those of the project that the build holds, else of a folder in it, else of its file."""
+    if spec.installed:
+        return spec.installed.settings
+    for folder in filter(None, map(local_folder, spec.requirements)):
+        return BuildSettings.in_folder(folder, version_of(spec.python))
+    return spec.locked.settings if spec.locked else BuildSettings()
+
+
 class Contents:
     def __init__(self, compiler: Compiler, progress: Progress) -> None:
         self._compiler = compiler
@@ -61,14 +72,21 @@ class Contents:
         if folders:
             preferred = [*guests, *(spec.locked.packages if spec.locked else ())]
             job = Job(folders, preferred=preferred, without_torch=True, options=[FIRST_THAT_FITS])
-            guests += self._compiler.compile(job, spec.python).packages
+            guests += self._compile(spec, job)
         # A guest is a project that was not resolved with this torch, so its siblings are replaced.
         wanted += [_sibling(package.name, spec) for package in guests if package.name in SIBLINGS]
         if spec.locked:
             base = self._from_lock(spec, spec.locked, wanted, guests)
         else:
             base = self._from_source(spec, wanted, guests)
-        return _merged(base, [package for package in guests if not package.goes_with_torch])
+        replaced = {"torch", *SIBLINGS, *(spec.installed.torchs_own if spec.installed else ())}
+        libraries = {package.library: package.name for package in base if package.is_gpu_library}
+        replaced |= {p.name for p in guests if libraries.get(p.library, p.name) != p.name}
+        return _merged(base, [package for package in guests if package.name not in replaced])
+
+    def _compile(self, spec: BuildSpec, job: Job) -> list[Pinned]:
+        job = dataclasses.replace(job, settings=build_settings_of(spec))
+        return list(self._compiler.compile(job, spec.python).packages)
 
     def _from_source(
         self, spec: BuildSpec, wanted: list[str], guests: list[Pinned]
@@ -139,7 +157,7 @@ class Contents:
                         requirements=[*job.requirements, *added],
                         options=[*job.options, *options],
                     )
-                    packages = list(self._compiler.compile(whole, spec.python).packages)
+                    packages = self._compile(spec, whole)
                 except Unsatisfiable as error:
                     refusal = error
                     continue
@@ -164,6 +182,6 @@ def _merged(first: Iterable[Pinned], second: Iterable[Pinned]) -> list[Pinned]:
     merged = {package.path or package.name or package.url: package for package in first}
     for package in second:
         key = package.path or package.name or package.url
-        if key not in merged or merged[key].version == package.version:
+        if key not in merged or merged[key].known_version == package.known_version:
             merged[key] = package
     return list(merged.values())

@@ -22,13 +22,13 @@ from torchrepro.core.text import format_size
 from torchrepro.core.validation import parse_toml
 from torchrepro.core.versions import parse_version
 from torchrepro.envs.cache import Cache, Marker
-from torchrepro.envs.compiler import Compiler, Job
-from torchrepro.envs.contents import Contents, local_folder
+from torchrepro.envs.compiler import FIRST_THAT_FITS, Compiler
+from torchrepro.envs.contents import Contents, build_settings_of, local_folder
 from torchrepro.envs.index import Index
 from torchrepro.envs.interpreters import version_of
 from torchrepro.envs.pinned import Locked, Pinned
 from torchrepro.envs.pythons import Pythons
-from torchrepro.envs.sources import Source
+from torchrepro.envs.sources import Source, source_at
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.uv import Uv
 from torchrepro.envs.wheels import Wheel
@@ -43,6 +43,10 @@ class Package:
     download: int  # bytes; 0 where the index does not say
     unpacked: int
 
+    @property
+    def has_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
 
 @dataclass(frozen=True)
 class Resolution:
@@ -52,6 +56,15 @@ class Resolution:
 
     def missing(self, held: set[str]) -> list[Package]:
         return [package for package in self.packages if package.filename not in held]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """What the packages of one `uv pip install` have in common."""
+
+    source: Source
+    sees_environment: bool  # they are built without isolation
+    build_sources: tuple[Source, ...]  # of what they are built with at the environment's versions
 
 
 class Installer:
@@ -78,6 +91,8 @@ class Installer:
             # The same lock is another environment as the build than as a guest in one.
             identity += self._identity(spec.locked)
             identity += f"holding {self._identity(spec.installed)}" if spec.installed else ""
+            if settings := build_settings_of(spec).table:
+                identity += repr(settings)
             local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
             identity += "".join(map(_stamp, local))
             digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
@@ -87,12 +102,11 @@ class Installer:
     def _identity(self, locked: Locked | None) -> str:
         if locked is None:
             return ""
-        return repr(
-            [
-                (redact(p.line), self._index.identity(p.source), p.path and _stamp(p.path))
-                for p in locked.packages
-            ]
-        ) + "incomplete" * bool(locked.problem)
+        packages = [
+            (redact(p.line), self._index.identity(p.source), p.path and _stamp(p.path))
+            for p in locked.packages
+        ]
+        return repr((packages, sorted(locked.torchs_own), bool(locked.problem)))
 
     def resolve(self, spec: BuildSpec) -> Resolution:
         """Downloads metadata only."""
@@ -106,11 +120,6 @@ class Installer:
             requirements = [package.requirement for package in pinned]
             self._resolutions[spec] = Resolution(requirements, packages, pinned)
         return self._resolutions[spec]
-
-    def dependencies_of(self, spec: BuildSpec) -> set[str]:
-        """The names of all that torch itself pulls in."""
-        job = Job([f"torch==={spec.torch}"], indexes=[spec.source, *spec.indexes])
-        return {"torch", *(spec.locked or self._compiler.compile(job, spec.python)).torch_needs}
 
     def install(self, spec: BuildSpec) -> Marker:
         """The caller holds the lock for installing this build."""
@@ -133,7 +142,7 @@ class Installer:
             folder = self._cache.folder(key)
             with self._cleaning_up(spec, key):
                 self._uv.run("venv", "--no-project", "--python", python.path, folder)
-                self._fill(folder, spec, resolution.pinned)
+                self._fill(folder, spec, resolution)
                 marker = Marker(
                     python=python.version,
                     torch=str(spec.torch),
@@ -143,6 +152,10 @@ class Installer:
                 )
                 self._cache.finish(key, marker)
         self._cache.trim()  # the size was an estimate
+        if self._cache.compared and (usage := self._cache.usage()) > self._cache.limit(usage):
+            self._progress.say(
+                f"The cache takes {format_size(usage)}, more than its limit, to keep both builds."
+            )
         return marker
 
     @contextlib.contextmanager
@@ -156,21 +169,38 @@ class Installer:
                 raise BuildError(f"cannot install {spec.label}:\n{error}") from None
             raise
 
-    def _fill(self, folder: Path, spec: BuildSpec, pinned: list[Pinned]) -> None:
+    def _fill(self, folder: Path, spec: BuildSpec, resolution: Resolution) -> None:
         """One install for each index, so that no package can come from another."""
-        for source in dict.fromkeys(package.source for package in pinned):
-            lines = [package.line for package in pinned if package.source == source]
+        settings, pinned = build_settings_of(spec), resolution.pinned
+        batches: dict[_Batch, list[str]] = {}
+        for package, found in zip(pinned, resolution.packages, strict=True):
+            matched = settings.matched_by(package.name)
+            batch = _Batch(
+                package.source,
+                settings.sees_environment(package.name, found.has_wheel),
+                tuple(dict.fromkeys(other.source for other in pinned if other.name in matched)),
+            )
+            batches.setdefault(batch, []).append(package.line)
+        table = settings.for_installing({p.name: p.requirement for p in pinned if p.name})
+        for batch in sorted(batches, key=lambda batch: batch.sees_environment):
             # uv retries a failed request, but not every download that breaks off.
             for tries_left in (1, 0):
                 try:
-                    self._install(folder, spec, source, lines)
+                    self._install(folder, spec, batch, batches[batch], table)
                     break
                 except BuildError as error:
                     is_lasting = "Hash mismatch" in str(error) or "Failed to build" in str(error)
                     if is_lasting or not tries_left or shutil.disk_usage(folder).free < 1_000_000:
                         raise
 
-    def _install(self, folder: Path, spec: BuildSpec, source: Source, lines: list[str]) -> None:
+    def _install(
+        self,
+        folder: Path,
+        spec: BuildSpec,
+        batch: _Batch,
+        lines: list[str],
+        settings: dict[str, object],
+    ) -> None:
         def show(line: str) -> None:
             self._progress.status(f"installing {spec.label}: {line.strip().lower()}")
 
@@ -181,23 +211,28 @@ class Installer:
                 *("pip", "install", "--python", folder, "-r", wanted.name),
                 *("--no-deps", "--no-sources", "--only-binary=torch"),
                 # uv would go on using what it unpacked from a wheel that has since been rebuilt.
-                *(["--refresh-package=torch"] if source.folder else []),
-                indexes=[source],
+                *(["--refresh-package=torch"] if batch.source.folder else []),
+                # It would also give one torch what it had compiled against another.
+                *(["--no-cache"] if batch.sees_environment else []),
+                *([FIRST_THAT_FITS] if batch.build_sources else []),
+                indexes=[batch.source, *batch.build_sources],
                 on_line=show,
+                settings=settings,
             )
 
     def _package(self, spec: BuildSpec, package: Pinned) -> Package:
         """Without a wheel, its size is unknown."""
-        wheels = [spec.wheel] if package.url and package.name == "torch" and spec.wheel else []
+        if wheel := package.wheel:
+            place = source_at(str(package.path.parent)) if package.path else package.source
+            return self._sized(package.name, wheel, place)
+        wheels = []
         if package.version:
             with contextlib.suppress(BuildError):
                 listed = self._index.wheels(package.source, package.name)
                 wheels = [w for w in listed if w.version == parse_version(package.version)]
         for wheel in wheels:
             if wheel.supports(version_of(spec.python)):
-                return self._sized(
-                    package.name, wheel, spec.source if package.url else package.source
-                )
+                return self._sized(package.name, wheel, package.source)
         return Package(package.name, package.name, 0, 0)
 
     def _sized(self, name: str, wheel: Wheel, source: Source) -> Package:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from torchrepro.envs.build_settings import BuildSettings
 from torchrepro.envs.sources import DEFAULT, Source
+from torchrepro.envs.wheels import Wheel
 
 # Each of these is compiled against one torch release.
 SIBLINGS = ("torchvision", "torchaudio", "torchtext")
-_TORCHS_OWN = re.compile(r"torch(vision|audio|text)?|(pytorch-)?triton(-\w+)?")
-_GPU_RUNTIME = re.compile(r"nvidia-(cu|nccl|nvjit|nvshmem|nvtx).*|cuda-(toolkit|bindings)")
+TRITON = re.compile(r"(pytorch-)?triton(-rocm|-xpu|-cpu)?")
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,38 @@ class Pinned:
         return self.path is not None and self.path.is_dir()
 
     @property
-    def goes_with_torch(self) -> bool:
-        """Whether another torch needs another version of it, or none."""
-        return bool(_TORCHS_OWN.fullmatch(self.name) or _GPU_RUNTIME.fullmatch(self.name))
+    def wheel(self) -> Wheel | None:
+        """The wheel that its URL names, if that is one for this machine."""
+        url = self.url or ""
+        wheel = Wheel(unquote(urlsplit(url).path).rpartition("/")[2], url=url)
+        return wheel if wheel.is_of(self.name) else None
+
+    @property
+    def known_version(self) -> str | None:
+        """Its version, or that of the wheel at its URL."""
+        return str(wheel.version) if (wheel := self.wheel) else self.version
+
+    @property
+    def is_torch_or_sibling(self) -> bool:
+        """Whether another torch always needs another version of it."""
+        return self.name in ("torch", *SIBLINGS)
+
+    @property
+    def is_gpu_library(self) -> bool:
+        """Whether it is of the kind that torch brings for a GPU, as other packages also may."""
+        return self.name.startswith("nvidia-") or bool(TRITON.fullmatch(self.name))
+
+    @property
+    def library(self) -> str:
+        """A name that it shares with its variants for other GPUs, which write the same files."""
+        return "triton" if TRITON.fullmatch(self.name) else re.sub(r"-cu\d+$", "-cu", self.name)
 
     @property
     def requirement(self) -> str:
         if self.url is None:
             # `==2.4.0` would also accept 2.4.0+cpu.
-            return f"{self.name}{'===' if self.goes_with_torch else '=='}{self.version}"
+            has_variants = self.is_torch_or_sibling or TRITON.fullmatch(self.name)
+            return f"{self.name}{'===' if has_variants else '=='}{self.version}"
         return f"{self.name} @ {self.url}" if self.name else self.url
 
     @property
@@ -61,6 +85,17 @@ class Locked:
     torch_needs: frozenset[str] = frozenset()  # the names of all that torch pulls in
     problem: str | None = None  # why the rest is missing, if only torch's part could be resolved
     rivals: tuple[str, ...] = field(default=(), compare=False)  # flags that give another torch
+    settings: BuildSettings = field(default_factory=BuildSettings)
+
+    @property
+    def torchs_own(self) -> frozenset[str]:
+        """The packages that give way when a build brings another torch."""
+        return frozenset(
+            package.name
+            for package in self.packages
+            if package.is_torch_or_sibling
+            or (package.is_gpu_library and package.name in self.torch_needs)
+        )
 
     def get(self, name: str) -> Pinned | None:
         return next((package for package in self.packages if package.name == name), None)

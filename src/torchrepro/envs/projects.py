@@ -1,5 +1,6 @@
 """A team's project: the file that pins it, and what its own tool would install from that."""
 
+import contextlib
 import dataclasses
 import os
 import re
@@ -13,12 +14,13 @@ from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.progress import Progress
 from torchrepro.core.secrets import without_login
 from torchrepro.core.versions import allows
+from torchrepro.envs.build_settings import BuildSettings
 from torchrepro.envs.compiler import PIPS_RULES, Compiler, Job, Unsatisfiable
 from torchrepro.envs.interpreters import version_of
 from torchrepro.envs.jobs import flat_job, index_at, job_for
 from torchrepro.envs.mirror import with_credentials
 from torchrepro.envs.pinned import Locked, Pinned
-from torchrepro.envs.pins import read_listing
+from torchrepro.envs.pins import read_listing, refusing_malformed, uv_settings
 from torchrepro.envs.pins.file import PinFile, Table, read_bytes
 from torchrepro.envs.pins.listing import Entry, Listing, is_public
 from torchrepro.envs.requests import ProjectFile, exact_version
@@ -60,7 +62,13 @@ class Projects:
 
     def _lock(self, project: ProjectFile, python: str, change: Change) -> Locked:
         reading = _Reading(project, version_of(python))
-        listing, known = reading.listing, _declared_indexes(reading.file.project_beside())
+        listing = reading.listing
+        if listing.unread_pin and not change.without_torch:
+            raise reading.file.error(listing.unread_pin)
+        with refusing_malformed(reading.file):
+            known = _declared_indexes(uv_settings.find(reading.file))
+        pip_options = listing.options if listing.kind == "requirements" else None
+        settings = BuildSettings.of(reading.file, pip_options)
         bound, version = listing.requires_python, version_of(python)
         if not allows(bound, version):
             raise InputError(f"{project.path} requires Python {bound}, not {version}")
@@ -70,20 +78,25 @@ class Projects:
         if listing.kind == "lock":
             packages = tuple(_pinned(entry, known) for entry in listing.entries)
             locked = Locked(packages, listing.torch_dependencies or frozenset())
-            if listing.torch_dependencies is None and not change.without_torch:
-                locked = dataclasses.replace(locked, torch_needs=self._needs(locked, python))
+            lacks_graph = listing.torch_dependencies is None
         else:
             with shadow(reading.differences()) as root:
                 job = job_for(reading.file, listing, root, known)
                 indexes = [change.source, *job.indexes]
-                job = dataclasses.replace(job, indexes=indexes, without_torch=change.without_torch)
+                job = dataclasses.replace(
+                    job, indexes=indexes, without_torch=change.without_torch, settings=settings
+                )
                 locked = _out_of(root, self._resolve(job, listing, python, change))
             locked = _with_hashes(locked, listing)
+            lacks_graph = change.without_torch
+        if lacks_graph:
+            needs = self._needs(locked, listing, python, change)
+            locked = dataclasses.replace(locked, torch_needs=needs)
         if package := listing.package or project.package:
             own = Pinned("", url=Path(os.path.abspath(package)).as_uri())
             others = (other for other in locked.packages if other.path != own.path)
             locked = dataclasses.replace(locked, packages=(*others, own))
-        return dataclasses.replace(locked, rivals=rivals)
+        return dataclasses.replace(locked, rivals=rivals, settings=settings)
 
     def _resolve(self, job: Job, listing: Listing, python: str, change: Change) -> Locked:
         try:
@@ -94,12 +107,10 @@ class Projects:
                 raise
             return self._compiler.compile(job, python)
         except BuildError as error:
-            pins = [e for e in listing.entries if e.name == "torch" and _is_exact(e)]
-            if change.without_torch or not pins:
+            alone = None if change.without_torch else _torch_alone(listing)
+            if alone is None:
                 raise
-            locked = self._from_cache(job, python) or self._torch_alone(
-                listing, pins, python, error
-            )
+            locked = self._from_cache(job, python) or self._partly(alone, python, error)
             if locked is None:
                 raise
             return locked
@@ -115,33 +126,36 @@ class Projects:
         others = {*job.indexes, *job.known} - {DEFAULT}
         return locked if torch and (torch.url or others <= {torch.source}) else None
 
-    def _torch_alone(
-        self, listing: Listing, pins: list[Entry], python: str, error: BuildError
-    ) -> Locked | None:
-        """Resolve only an exact torch, when some other package cannot be fetched or built."""
-        job = dataclasses.replace(
-            flat_job(listing),
-            requirements=[str(pin) for pin in pins],
-            constraints=[e.name + e.specifier for e in listing.entries if e.name and e.specifier],
-            only_from={pin.name: index_at(pin.index) for pin in pins if pin.index},
-        )
+    def _partly(self, torch_alone: Job, python: str, error: BuildError) -> Locked | None:
+        """Resolve only torch, when some other package cannot be fetched or built."""
         try:
-            return dataclasses.replace(self._compiler.compile(job, python), problem=str(error))
+            locked = self._compiler.compile(torch_alone, python)
         except BuildError:
             return None
+        return dataclasses.replace(locked, problem=str(error))
 
-    def _needs(self, locked: Locked, python: str) -> frozenset[str]:
-        """Find what torch pulls in, for a lock that records no graph."""
-        torch = locked.get("torch")
-        if torch is None:
-            return frozenset()
-        job = Job(
-            [torch.requirement],
-            preferred=locked.packages,
-            indexes=[package.source for package in locked.packages],
-            options=[PIPS_RULES],
-        )
-        return self._compiler.compile(job, python).torch_needs
+    def _needs(
+        self, locked: Locked, listing: Listing, python: str, change: Change
+    ) -> frozenset[str]:
+        """Find what the project's own torch pulls in, where the resolution does not say."""
+        if change.without_torch and not any(p.is_gpu_library for p in locked.packages):
+            return frozenset()  # nothing would give way for it
+        if torch := locked.get("torch"):
+            job: Job | None = Job(
+                [torch.requirement],
+                [p.requirement for p in locked.packages if p.wheel and p != torch],
+                preferred=locked.packages,
+                indexes=[package.source for package in locked.packages],
+                options=[PIPS_RULES],
+            )
+        else:
+            job = _torch_alone(listing)
+        try:
+            return self._compiler.compile(job, python).torch_needs if job else frozenset()
+        except Unsatisfiable:
+            if not change.without_torch:
+                raise
+            return frozenset()  # that torch cannot be had here, so all that is named stays
 
 
 class _Reading:
@@ -169,6 +183,10 @@ class _Reading:
             content = _REQUIRED_UV.sub("", self.file.text()).encode()
             if not path.is_file() or path.read_bytes() != content:
                 files[path] = content
+            with contextlib.suppress(OSError):
+                settings = self._read(path.with_name("uv.toml"))
+                if _REQUIRED_UV.search(text := settings.decode(errors="replace")):
+                    files[path.with_name("uv.toml")] = _REQUIRED_UV.sub("", text).encode()
         return files
 
 
@@ -198,9 +216,8 @@ def _pinned(entry: Entry, known: Sequence[Source]) -> Pinned:
     return Pinned(entry.name, version, entry.url, next(same, source), entry.hashes)
 
 
-def _declared_indexes(project: Table) -> list[Source]:
+def _declared_indexes(uv: Table) -> list[Source]:
     """A lock has neither their credentials nor their format."""
-    uv = project.get("tool", {}).get("uv", {})
     indexes = [index for index in uv.get("index", []) if "://" in index.get("url", "")]
     links = [link for link in uv.get("find-links", []) if "://" in link]
     return [
@@ -213,5 +230,15 @@ def _declared_indexes(project: Table) -> list[Source]:
     ]
 
 
-def _is_exact(torch: Entry) -> bool:
-    return exact_version(Requirement(str(torch))) is not None
+def _torch_alone(listing: Listing) -> Job | None:
+    """Ask only for torch, if the file pins it exactly."""
+    torches = (entry for entry in listing.entries if entry.name == "torch")
+    pins = [torch for torch in torches if exact_version(Requirement(str(torch)))]
+    if not pins:
+        return None
+    return dataclasses.replace(
+        flat_job(listing),
+        requirements=[str(pin) for pin in pins],
+        constraints=[e.name + e.specifier for e in listing.entries if e.name and e.specifier],
+        only_from={pin.name: index_at(pin.index) for pin in pins if pin.index},
+    )

@@ -83,7 +83,7 @@ def find_project_file(
     if all(subtable(declared, *path) is None for path in lists):
         found.sort(key=lambda path: path == document)  # its pins are elsewhere
     has_setup = (place / "setup.py").is_file()
-    found += [place / "setup.py"] * has_setup
+    found += [place / "setup.py"] if has_setup else []
     if not found:
         raise InputError(f"--project: {place} has no {', '.join(_IN_A_FOLDER)} or setup.py")
     says_nothing_of_it = found[0].name in ("requirements.txt", "setup.py")
@@ -160,9 +160,7 @@ def exact_version(torch: Requirement) -> str | None:
     version = max(exact)
     is_short = len(version.release) == 2 and not version.is_prerelease  # ==2.4 is 2.4.0
     return (
-        f"{version.public}.0" + f"+{version.local}" * bool(version.local)
-        if is_short
-        else str(version)
+        str(version).replace(version.public, f"{version.public}.0", 1) if is_short else str(version)
     )
 
 

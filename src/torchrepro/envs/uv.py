@@ -6,7 +6,7 @@ import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -54,10 +54,12 @@ class Uv:
         default: Source = DEFAULT,
         logins: Sequence[Source] = (),
         project: Path | None = None,
+        settings: Mapping[str, object] | None = None,
     ) -> str:
         """Run uv and return its standard output.
 
         `indexes` are searched in order, before `default`. `logins` only lend their credentials.
+        `settings` are more keys of uv.toml.
         In a `project` folder uv reads that project's settings, which outrank ours.
         """
         with (
@@ -67,19 +69,20 @@ class Uv:
             tempfile.TemporaryDirectory(prefix="torchrepro-") as system,
         ):
             # A file without a name keeps credentials out of command lines and off the disk.
+            config.writelines(f"{pair}\n" for pair in _pairs(settings or {}))
             config.write(self._config(indexes, default, logins))
             config.seek(0)
-            settings = {"UV_CONFIG_FILE": f"/dev/fd/{config.fileno()}"}
+            pointer = {"UV_CONFIG_FILE": f"/dev/fd/{config.fileno()}"}
             if project:
                 Path(system, "uv").mkdir()
-                Path(system, "uv", "uv.toml").symlink_to(settings["UV_CONFIG_FILE"])
-                settings = {"XDG_CONFIG_DIRS": system}
+                Path(system, "uv", "uv.toml").symlink_to(pointer["UV_CONFIG_FILE"])
+                pointer = {"XDG_CONFIG_DIRS": system}
             with self._lock:
                 if self._stopped:
                     raise BuildError("interrupted")
                 process = subprocess.Popen(
                     [find_uv_bin(), "--cache-dir", self._cache, "--color", "never", *arguments],
-                    env=self._environment() | settings | (variables or {}),
+                    env=self._environment() | pointer | (variables or {}),
                     cwd=project or "/",
                     stdin=subprocess.DEVNULL,
                     stdout=output,
@@ -145,6 +148,18 @@ def index_table(index: Source) -> list[str]:
     # PyTorch's indexes answer 403 for a package that they do not have.
     kind = 'format = "flat"' if is_flat else "ignore-error-codes = [403]"
     return ["[[index]]", f"url = {_quoted(index.url or str(index.folder))}", kind]
+
+
+def _pairs(table: Mapping[str, object]) -> list[str]:
+    return [f"{_quoted(key)} = {_as_toml(value)}" for key, value in table.items()]
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(_pairs(value))}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _quoted(text: str) -> str:

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from torchrepro.envs.pins import pyproject, read_listing
+from torchrepro.envs.pins.downloads import Download, hashes_to_check
 from torchrepro.envs.pins.file import PinFile, Table
 from torchrepro.envs.pins.listing import Entry, Listing
 from torchrepro.envs.uv import Uv
@@ -30,20 +31,31 @@ def export(uv: Uv, file: PinFile, listing: Listing) -> Listing:
         # Not as a pylock.toml: for that, uv downloads every wheel that has no hash in the lock.
         text = uv.run("export", "--directory", folder, "--frozen", "--no-default-groups", *flags)
     entries = read_listing(PinFile(file.path, file.python, lambda _: text.encode())).entries
-    indexes = {
-        (package["name"], f"=={package.get('version')}"): file.location(registry)
+    packages = {
+        (package["name"], f"=={package.get('version')}", file.location(registry)): package
         for package in lock["package"]
         if (registry := package["source"].get("registry"))
     }
+    indexes = {(name, specifier): index for name, specifier, index in packages}
     # One version can be locked from two indexes, for two platforms.
     indexes |= {(e.name, e.specifier): e.index for e in listing.entries if e.index}
     placed = [_placed(entry, indexes.get((entry.name, entry.specifier))) for entry in entries]
+    for position, entry in enumerate(placed):
+        if entry.index:
+            downloads = _downloads(packages[entry.name, entry.specifier, entry.index])
+            hashes = hashes_to_check(downloads, entry.name, file.python)
+            placed[position] = dataclasses.replace(entry, hashes=hashes)
     return dataclasses.replace(listing, kind="lock", entries=placed)
 
 
 def _placed(entry: Entry, index: str | None) -> Entry:
     url = Path(entry.url).as_uri() if entry.url and entry.url.startswith("/") else entry.url
     return dataclasses.replace(entry, index=index, url=url)
+
+
+def _downloads(package: Table) -> list[Download]:
+    files = [*package.get("wheels", []), *filter(None, [package.get("sdist")])]
+    return [Download(file.get("url") or file.get("path", ""), file.get("hash")) for file in files]
 
 
 def _default_groups(file: PinFile, lock: Table, root: Table | None) -> list[str]:

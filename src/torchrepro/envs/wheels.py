@@ -16,6 +16,18 @@ def _platforms() -> frozenset[str]:
     return frozenset(["any", *tags.platform_tags()])
 
 
+@functools.cache
+def _ranks(python: str) -> dict[tags.Tag, int]:
+    minor = int(number_of(python).split(".")[1])
+    version, name, platforms = (3, minor), f"cp3{minor}", list(tags.platform_tags())
+    abis = [f"{name}t"] if python.endswith("t") else [name, f"{name}m"]
+    best_first = [
+        *tags.cpython_tags(version, abis, platforms),
+        *tags.compatible_tags(version, name, platforms),
+    ]
+    return {tag: rank for rank, tag in enumerate(best_first)}
+
+
 @dataclass(frozen=True)
 class Wheel:
     filename: str
@@ -46,6 +58,11 @@ class Wheel:
     def built_for(self) -> set[str]:
         """The Pythons that its tags name; none for a pure wheel."""
         return {f"3.{tag.interpreter[3:]}" for tag in self._tags if tag.interpreter[:3] == "cp3"}
+
+    def rank(self, python: str) -> int | None:
+        """Of several wheels an installer takes the lowest. None if it is not for this Python."""
+        ranks = _ranks(python)
+        return min((ranks[tag] for tag in self._tags if tag in ranks), default=None)
 
     def supports(self, python: str) -> bool:
         minor = int(number_of(python).split(".")[1])

@@ -10,7 +10,7 @@ from torchrepro.envs.pins import foreign, poetry_lock, pylock, pyproject, requir
 from torchrepro.envs.pins.file import Choice, PinFile, read_bytes
 from torchrepro.envs.pins.listing import Listing, Pins, combine
 
-__all__ = ["Pins", "read_listing", "read_pins"]
+__all__ = ["Pins", "read_listing", "read_pins", "refusing_malformed"]
 
 _TABLE_HEADER = re.compile(r"^\[+[\w.-]+\]+\s*$", re.MULTILINE)
 
@@ -26,18 +26,19 @@ def read_pins(
     Every file, includes too, is read through `read`, which may serve a git revision.
     """
     file = PinFile(path, python, read, chosen)
-    with _refusing_malformed(file):
+    with refusing_malformed(file):
         return combine(file, _parse(file))
 
 
 def read_listing(file: PinFile) -> Listing:
     """All that the file asks for, whether or not torch is named in it."""
-    with _refusing_malformed(file):
+    with refusing_malformed(file):
         return _parse(file)
 
 
 @contextmanager
-def _refusing_malformed(file: PinFile) -> Iterator[None]:
+def refusing_malformed(file: PinFile) -> Iterator[None]:
+    """Turn what goes wrong in reading the file into a refusal that names it."""
     # These formats nest deeply, and a schema for each would take longer than the reading.
     try:
         yield

@@ -89,6 +89,14 @@ class PinFile:
         except InputError:
             return {}
 
+    def optional_toml(self, path: Path) -> Table | None:
+        """Read another file of the project, if it is there."""
+        try:
+            self._read(path)
+        except OSError:
+            return None
+        return PinFile(path, self.python, self._read).toml()
+
     def sibling(self, relative: str) -> "PinFile":
         """A file that this one includes."""
         return PinFile(Path(os.path.normpath(self.path.parent / relative)), self.python, self._read)

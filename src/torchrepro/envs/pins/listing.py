@@ -82,6 +82,7 @@ class Listing:
     no_index: bool = False
     chosen: tuple[Choice, ...] = ()
     rivals: tuple[Choice, ...] = ()  # optional parts that were not chosen and have another torch
+    unread_pin: str | None = None  # the refusal, if torch is also pinned where we do not read
 
 
 def choose(
@@ -127,6 +128,8 @@ def _check_chosen(file: PinFile, choices: list[Choice]) -> None:
 
 
 def combine(file: PinFile, listing: Listing) -> Pins:
+    if listing.unread_pin:
+        raise file.error(listing.unread_pin)
     torches = _torches(listing)
     if not torches:
         raise NamesNoTorch(

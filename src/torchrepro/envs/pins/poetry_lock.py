@@ -23,15 +23,17 @@ def parse(file: PinFile, lock: Table) -> Listing:
     ]
 
     def listing_with(choice: Choice | None) -> Listing:
+        declared = pyproject.listing_with(file, project, choice).entries
         if has_markers:
             groups = [*usual_groups, *file.turned_on(choice, "group")]
             extras = file.turned_on(choice, "extra")
             selected = [package for package in packages if _applies(file, package, groups, extras)]
         else:
-            selected = _select_by_edges(file, packages, _optional_roots(file, lock, choice))
+            asked = {entry.name for entry in declared if not entry.constraint}
+            selected = _select_by_edges(file, packages, asked, _optional_roots(file, lock, choice))
         entries = [replace(_entry(file, p), hashes=_hashes(lock, p)) for p in selected]
         return Listing(
-            _settle_forks(entries, pyproject.listing_with(file, project, choice).entries),
+            _settle_forks(entries, declared),
             kind="lock",
             package=poetry_project.own_package(file, project),
             torch_dependencies=_below_torch(file, selected),
@@ -83,14 +85,16 @@ def _edges(package: Table) -> Iterator[tuple[str, Table]]:
             yield canonicalize_name(name), edge
 
 
-def _select_by_edges(file: PinFile, packages: list[Table], wanted: set[str]) -> list[Table]:
-    """An old lock doesn't say what the project asked for, so drop what only others would need."""
+def _select_by_edges(
+    file: PinFile, packages: list[Table], asked: set[str], wanted: set[str]
+) -> list[Table]:
+    """An old lock has no markers, so drop what was not asked for and is needed only elsewhere."""
     edges = [
         (package["name"], name, file.applies(edge.get("markers"), package.get("extras", {})))
         for package in packages
         for name, edge in _edges(package)
     ]
-    dependencies = {name for _, name, _ in edges} - {"torch"}
+    dependencies = {name for _, name, _ in edges} - {"torch", *asked}
     dropped: set[str] = set()
     while True:
         needed = {name for parent, name, applies in edges if applies and parent not in dropped}

@@ -122,8 +122,13 @@ def _entry(file: PinFile, name: str, declared: Table) -> Entry:
         return replace(entry, url=file.git_url(declared["git"], revision, subdirectory))
     if place := declared.get("url") or declared.get("path"):
         return replace(entry, url=file.url(place, subdirectory))
-    # PEP 440 has no "or". The last alternative is by custom the newest, which Poetry prefers.
-    return replace(entry, specifier=_ranges(declared.get("version", "*"))[-1])
+    # PEP 440 has no "or", and Poetry prefers the newest.
+    return replace(entry, specifier=max(_ranges(declared.get("version", "*")), key=_lower_bound))
+
+
+def _lower_bound(range_: str) -> Version:
+    bounds = (s.version for s in SpecifierSet(range_) if s.operator not in ("<", "<=", "!="))
+    return max((Version(bound.removesuffix(".*")) for bound in bounds), default=Version("0"))
 
 
 def _ranges(constraint: str) -> list[str]:

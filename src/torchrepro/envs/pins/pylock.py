@@ -1,11 +1,16 @@
 """pylock.toml (PEP 751): a flat list in which each package carries its own marker."""
 
+import re
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
+from torchrepro.envs.pins.downloads import Download, hashes_to_check, installed_one
 from torchrepro.envs.pins.file import Choice, PinFile, Table
 from torchrepro.envs.pins.listing import Entry, Listing, choose
+
+# How the public index and its mirrors lay out their files.
+_PUBLIC_FILE = re.compile(r"://.*/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+$")
 
 
 def parse(file: PinFile, lock: Table) -> Listing:
@@ -20,7 +25,7 @@ def parse(file: PinFile, lock: Table) -> Listing:
         packages = [p for p in lock.get("packages", []) if file.applies(p.get("marker"), active)]
         others = [p for p in packages if p.get("directory", {}).get("path") != "."]
         return Listing(
-            [replace(_entry(file, package), hashes=_hashes(package)) for package in others],
+            [_with_hashes(file, _entry(file, package), package) for package in others],
             kind="lock",
             package=file.location(".") if len(others) < len(packages) else None,
             torch_dependencies=_below_torch(packages),
@@ -41,26 +46,29 @@ def _entry(file: PinFile, package: Table) -> Entry:
         return Entry(name, url=file.url(_place(direct), direct.get("subdirectory")))
     if index := package.get("index"):
         return Entry(name, f"=={package['version']}", index=file.location(index))
-    # pip records no index. The default one has no local builds, so only the wheel can name those.
-    wheels = package.get("wheels", [])
-    if len(wheels) == 1 and ("+" in package["version"] or "://" not in _location(file, wheels[0])):
-        return Entry(name, url=file.url(_place(wheels[0])))
-    return Entry(name, f"=={package['version']}")
+    # `pip lock` and `uv pip compile` record no index, so only the file says where it is from.
+    downloads = _downloads(package)
+    if all(_PUBLIC_FILE.search(download.place) for download in downloads):
+        return Entry(name, f"=={package['version']}")
+    return Entry(name, url=file.url(installed_one(downloads, name, file.python).place))
 
 
-def _hashes(package: Table) -> tuple[str, ...]:
-    """None unless every file has one, or a file without would be refused."""
+def _with_hashes(file: PinFile, entry: Entry, package: Table) -> Entry:
+    return replace(entry, hashes=hashes_to_check(_downloads(package), entry.name, file.python))
+
+
+def _downloads(package: Table) -> list[Download]:
     files = [*package.get("wheels", []), *filter(None, map(package.get, ("sdist", "archive")))]
-    digests = [file.get("hashes", {}).get("sha256") for file in files]
-    return tuple(f"sha256:{digest}" for digest in digests) if all(digests) else ()
+    return [Download(_place(file), _digest(file.get("hashes", {}))) for file in files]
+
+
+def _digest(hashes: Table) -> str | None:
+    known = (kind for kind in ("sha256", "sha512", "sha384", "blake2b", "md5") if kind in hashes)
+    return next((f"{kind}:{hashes[kind]}" for kind in known), None)
 
 
 def _place(table: Table) -> str:
     return str(table.get("path") or table["url"])
-
-
-def _location(file: PinFile, table: Table) -> str:
-    return file.location(_place(table))
 
 
 def _below_torch(packages: list[Table]) -> frozenset[str] | None:

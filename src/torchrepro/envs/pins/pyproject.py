@@ -8,11 +8,16 @@ from functools import partial
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from torchrepro.envs.pins import poetry_project
+from torchrepro.envs.pins import foreign, poetry_project, uv_settings
 from torchrepro.envs.pins.file import Choice, PinFile, Table
 from torchrepro.envs.pins.listing import Entry, Listing, choose
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/"
+_POETRYS_OWN = {"dependencies", "group", "source"}
+_SHARED_SETTINGS = (
+    *("constraint-dependencies", "override-dependencies"),
+    *("index-url", "extra-index-url", "find-links"),
+)
 
 
 def parse(file: PinFile, document: Table) -> Listing:
@@ -20,7 +25,20 @@ def parse(file: PinFile, document: Table) -> Listing:
     choices = dict.fromkeys([*_optional_parts(document), *poetry_project.choices(poetry)])
     if "optional-dependencies" in document.get("project", {}).get("dynamic", []):
         choices |= dict.fromkeys(file.chosen or ())  # only a build can tell which there are
-    return choose(file, partial(listing_with, file, document), choices, locked=False)
+    document = _with_settings(document, uv_settings.find(file, document))
+    listing = choose(file, partial(listing_with, file, document), choices, locked=False)
+    return replace(listing, unread_pin=foreign.unread_pin(document))
+
+
+def _with_settings(document: Table, settings: Table) -> Table:
+    """Lay the settings that uv finds elsewhere over [tool.uv], as far as they choose versions."""
+    tool = document.get("tool", {})
+    if tool.get("poetry", {}).keys() & _POETRYS_OWN:
+        return document
+    own = tool.get("uv", {})
+    uv = own | {key: settings[key] for key in _SHARED_SETTINGS if key in settings}
+    uv["index"] = [*own.get("index", []), *settings.get("index", [])]
+    return document | {"tool": tool | {"uv": uv}}
 
 
 def listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listing:
@@ -41,7 +59,7 @@ def listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listi
     )
     _add_indexes(file, uv, listing)
     poetry_project.add(file, tool.get("poetry", {}), choice, listing)
-    if tool.get("poetry", {}).keys() & {"dependencies", "group", "source"}:
+    if tool.get("poetry", {}).keys() & _POETRYS_OWN:
         listing.package = poetry_project.own_package(file, document)
     else:
         listing.kind = "pyproject"
