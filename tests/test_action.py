@@ -1,6 +1,8 @@
 """The gate action's own commands, run as a runner would in a shallow clone."""
 
+import base64
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -21,6 +23,9 @@ name = "app"
 version = "1"
 optional-dependencies = {test = ["helper"]}
 """
+NEEDS_ITS_LIBRARY = f"""#!/bin/sh
+test -e "${{LD_LIBRARY_PATH%%:*}}/libpython.so" && exec {sys.executable} -m torchrepro "$@"
+"""
 SUITE = """
 import helper, torch
 def test_work(): torch.work()
@@ -33,8 +38,14 @@ class Repository:
         self.cli, self.clone, self.temp = cli, root / "clone", root / "runner"
         self.summary, self.values, self.event = root / "summary.md", {}, {}
         # Stands in for the step that installs torchrepro, which needs an index.
-        (self.temp / "torchrepro").mkdir(parents=True)
-        (self.temp / "torchrepro" / "bin").symlink_to(Path(sys.executable).parent)
+        program = self.temp / "torchrepro/bin/torchrepro"
+        program.parent.mkdir(parents=True)
+        (root / "python/bin").mkdir(parents=True)
+        (root / "python/lib").mkdir()
+        (root / "python/lib/libpython.so").touch()
+        program.write_text(NEEDS_ITS_LIBRARY)
+        program.chmod(0o755)
+        self.python, self.variables = root / "python/bin/python", {}
         cli.script("my job")
         self.git("init", "--initial-branch=main")
         self.first = self.commit(PIN_FILE, "torch==2.1.0")
@@ -61,20 +72,60 @@ class Repository:
         return self.run("pull_request", "refs/pull/1/merge", **inputs)
 
     def run(self, event, ref, **inputs):
+        self.check_out(event, ref, **inputs)
+        return self.run_step("base") or self.run_step("look") or self.run_step("gate")
+
+    def check_out(self, event, ref, *flags, **inputs):
         shutil.rmtree(self.clone, ignore_errors=True)
-        self.git("clone", "--depth=1", self.cli.folder.as_uri(), self.clone)
+        self.git("clone", *(flags or ["--depth=1"]), self.cli.folder.as_uri(), self.clone)
         commit = self.git("rev-parse", "HEAD")
         self.event = {"GITHUB_EVENT_NAME": event, "GITHUB_REF": ref, "GITHUB_SHA": commit}
         given = {name: spec.get("default") for name, spec in ACTION["inputs"].items()} | {
             "pin-file": PIN_FILE,
+            "token": "the-jobs-token",
             "arguments": f"my job.py\n\n--python={self.cli.python}\n--min-rate=0.9\n",
             **inputs,
         }
         self.values = {f"inputs.{name}": value for name, value in given.items()} | {
             "github.event.before": self.first,
             "github.event.repository.default_branch": "main",
+            "steps.python.outputs.python-path": self.python,
         }
-        return self.run_step("base") or self.run_step("gate")
+
+    def serve_privately(self, index, token):
+        """Make the clone's remote a loopback server that wants this token."""
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+
+        def answer(request):
+            if not request.path.startswith("/git/"):
+                return False
+            if request.headers.get_all("Authorization") != [f"basic {login}"]:
+                return request.answer(401)
+            path, _, query = request.path.removeprefix("/git").partition("?")
+            variables = {
+                "GIT_PROJECT_ROOT": self.cli.folder / ".git",
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+                "REQUEST_METHOD": request.command,
+                "PATH_INFO": path,
+                "QUERY_STRING": query,
+                "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+            }
+            body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+            command = ["git", "http-backend"]
+            output = subprocess.check_output(command, input=body, env=os.environ | variables)
+            head, _, content = output.partition(b"\r\n\r\n")
+            headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+            return request.answer(200, content, headers)
+
+        index.intercept = answer
+        self.git("-C", self.clone, "remote", "set-url", "origin", f"{index.url}/git")
+        self.variables["GITHUB_SERVER_URL"] = index.url
+        return f"AUTHORIZATION: basic {login}"
+
+    def files_of_git(self):
+        files = (self.clone / ".git").rglob("*")
+        return {file: file.read_bytes() for file in files if file.is_file()}
 
     def run_step(self, name):
         [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == name]
@@ -83,8 +134,11 @@ class Repository:
         env = {key: self.values.get(text.strip("${ }"), "") for key, text in step["env"].items()}
         env |= self.event | {
             "RUNNER_TEMP": self.temp,
+            "GITHUB_ACTION_PATH": GITHUB / "actions" / "gate",
+            "GITHUB_SERVER_URL": "http://127.0.0.1",
             "GITHUB_OUTPUT": outputs,
             "GITHUB_STEP_SUMMARY": self.summary,
+            **self.variables,
         }
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         status = subprocess.run(command, cwd=self.clone, env=self.cli.env | env).returncode
@@ -114,6 +168,7 @@ def test_main_saves_its_build_and_a_pin_that_brings_a_crash_is_blocked(repositor
     repository.propose(PIN_FILE, "torch==2.2.0")
     assert repository.pull_request() == 1
     assert [name.split("-")[1] for name in index.downloads()] == ["2.2.0"]
+    assert "steps.look.outputs.unchanged" not in repository.values
     summary = repository.summary.read_text()
     assert summary.startswith("## Gate blocked: 1 new failure.")
     assert "| New | `my job` | clean 0/" in summary
@@ -128,6 +183,7 @@ def test_a_pull_request_is_not_blamed_for_a_pin_that_main_has_moved_since(reposi
     moved = repository.commit(PIN_FILE, "torch==2.2.0")
     assert repository.pull_request() == 0
     assert repository.values["steps.base.outputs.commit"] == moved
+    assert repository.values["steps.look.outputs.unchanged"] == "true"  # so nothing is restored
     assert repository.summary.read_text().startswith("## Gate passed: unchanged")
     assert index.downloads() == []
 
@@ -144,7 +200,7 @@ def test_a_suite_is_gated_with_its_project_extras_and_code(repository, cli):
         project="app",
         extras="test",
         code="test_app.py\nmy job.py",
-        arguments=f"--python={cli.python}\n--confidence=0.2",
+        arguments=f"--python={cli.python}\n--confidence=0.2\n--budget\n600",
     )
     results = json.loads(Path(repository.output("reports"), "gate.json").read_text())
     assert (status, results["gate"]["new"]) == (1, ["test_app.py::test_work"])
@@ -161,4 +217,40 @@ def test_a_pin_that_does_not_exist_is_not_a_pass_and_saves_nothing(repository):
 
 def test_an_event_without_a_base_says_what_to_set(repository, capfd):
     assert repository.run("push", "refs/heads/feature") == 2
-    assert "set from-ref" in capfd.readouterr().out
+    assert "set from-ref" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("clone", ["--depth=1", "--no-single-branch"])
+def test_every_form_of_from_ref_is_found_and_the_clone_is_left_as_it_was(repository, clone):
+    repository.git("tag", "--annotate", "--message=v1", "v1")
+    second = repository.commit("notes.txt", "Second.")
+    repository.git("switch", "--create", "change")
+    repository.commit("notes.txt", "Third.")
+    forms = dict.fromkeys(["main", "origin/main", "refs/heads/main", "HEAD^", second], second)
+    forms |= dict.fromkeys(["v1", "refs/remotes/origin/main~1", "HEAD~2"], repository.first)
+    repository.check_out("schedule", "refs/heads/change", clone)
+    before = repository.files_of_git()
+    for form, commit in forms.items():
+        repository.values["inputs.from-ref"] = form
+        assert repository.run_step("base") == 0, form
+        assert repository.values["steps.base.outputs.commit"] == commit, form
+    repository.values["inputs.from-ref"] = "no-such-branch"
+    assert repository.run_step("base") == 2
+    assert repository.files_of_git() == before
+
+
+@pytest.mark.parametrize("kept", ["nothing", "a login", "a partial clone"])
+def test_a_private_clone_of_another_user_is_gated(repository, index, kept):
+    repository.git("config", "uploadpack.allowFilter", "true")
+    repository.commit(PIN_FILE, "torch==2.1.0  # as before")
+    flags = ["--filter=blob:none"] if kept == "a partial clone" else []
+    repository.check_out("push", "refs/heads/main", *flags, cache="false")
+    login = repository.serve_privately(index, "own" if kept == "a login" else "the-jobs-token")
+    if kept == "a login":
+        repository.git("-C", repository.clone, "config", f"http.{index.url}/.extraheader", login)
+    repository.variables["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    repository.values["inputs.arguments"] = f"--python={repository.cli.python}"
+    assert [repository.run_step(step) for step in ("base", "look", "gate")] == [0, 0, 0]
+    assert repository.summary.read_text().startswith("## Gate passed: unchanged")
+    stored = (file.read_bytes() for file in repository.temp.rglob("*") if file.is_file())
+    assert not any(login.encode() in content for content in stored)
