@@ -77,7 +77,7 @@ def test_a_matrix_larger_than_the_cap_runs_to_the_end(cli):
     for version in versions:
         torch_wheel(cli.folder / "saved", version, megabytes=10)
     cli.write("matrix.yaml", f"profiles: {{default: {{torch: {versions}, source: saved}}}}")
-    measure = f"import os; print(os.popen('du -sb {cli.cache}').read().split()[0])"
+    measure = f"import os, torch; print(os.popen('du -sb {cli.cache}').read().split()[0])"
     done = cli("run", cli.write("job.py", measure), "--cache-limit", "15MB")
     assert done.status == 0
     assert max(int(result["attempts"][0]["output"]) for result in done.results) < 15_000_000

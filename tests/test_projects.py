@@ -9,6 +9,7 @@ import pytest
 from standin import SEGV, sha256_of, source_archive, torch_wheel, wheel
 
 SAYS_VERSIONS = """
+    import torch
     from importlib.metadata import distributions
     print(*sorted(f"{found.name}=={found.version}" for found in distributions()))
     """
@@ -341,9 +342,11 @@ def test_a_lock_of_pytorchs_index_in_which_only_some_files_have_hashes(
     folder, tag = index.folder / "whl/cpu", f"cp{cli.python.replace('.', '')}-none-any"
     needs = ["pytorch-triton"]
     wheel(folder, "pytorch_triton", "3.0")  # which the default index lacks
+    # One that would do too must not turn the check off, and one that would not must not refuse.
+    other_tag = "py3-none-any" if hashed == "this" else "py3-none-win_amd64"
     files = {
         "this": torch_wheel(folder, "2.3.1+cpu", tag=tag, requires=needs),
-        "other": torch_wheel(folder, "2.3.1+cpu", tag="py3-none-any", requires=needs),
+        "other": torch_wheel(folder, "2.3.1+cpu", tag=other_tag, requires=needs),
     }
     project = '[project]\nname="a"\nversion="1"\nrequires-python=">=3.11"\ndependencies=["torch"]\n'
     cli.write("pyproject.toml", f'{project}[[tool.uv.index]]\nurl = "{index.url}/whl/cpu"')
