@@ -62,6 +62,20 @@ def test_a_teams_repro_works_by_id_in_every_command_and_nothing_is_printed(cli, 
         (lambda: api.run("our_bugg", torch="2.4.0"), "Did you mean our_bug?"),
         (lambda: api.run(attempts=0), "attempts: '0' is not a whole number"),
         (lambda: api.run(python=3.10), "python: '3.1'"),
+        (lambda: api.run(workaround=0), "workaround: give True or False, not 0"),
+        (lambda: api.report("a.json", strict="no"), "strict: give True or False"),
+        (lambda: api.run(attempts=True), "attempts: give a string, a path or a number"),
+        (lambda: api.run(torch=2.10), "torch: '2.1' may have lost a zero"),
+        (lambda: api.run(torch=["2.4.0", "2.5.0"]), "torch: .* not list"),
+        (lambda: api.run(["a.py", "b.py"]), "targets: .* not list"),
+        (lambda: api.run(arguments={"--lr": 1}), "arguments: .* not dict"),
+        (lambda: api.run(command=b"true"), "command: .* not bytes"),
+        (lambda: api.run(shard=2), "not a shard"),
+        (lambda: api.run(progress=True), "progress: give a function"),
+        (lambda: api.run(atempts=2), "Did you mean attempts?"),
+        (lambda: api.gate(to=None), "to: it is required"),
+        (lambda: api.affected(["a"]), "id: .* not list"),
+        (lambda: api.render({}, "json"), "not dict"),
         (lambda: api.run(backend="mpi"), "not a backend"),
         (lambda: api.gate(to="2.5.0"), "give the baseline"),
         (lambda: api.report("missing.json"), "cannot read missing.json"),
@@ -72,6 +86,17 @@ def test_a_teams_repro_works_by_id_in_every_command_and_nothing_is_printed(cli, 
 def test_bad_input_raises_the_packages_own_error(project, call, message):
     with pytest.raises(api.InputError, match=message):
         call()
+
+
+def test_errors_and_progress_hold_no_secret(project, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "FAKE-value")
+    with pytest.raises(api.InputError, match=r"named '\*\*\*'"):
+        api.run("FAKE-value")
+    with open("pyproject.toml", "a") as settings:
+        settings.write('waivers = [{repro = "FAKE-value", reason = "x"}]')
+    said = []
+    api.check("2.4.0", progress=said.append)
+    assert "No target is named ***" in said[0]
 
 
 def test_a_waiver_for_nothing_is_warned_about_wherever_waivers_are_read(cli, project):

@@ -129,6 +129,31 @@ def test_what_was_not_read_is_named(cli):
         assert cli("check", "2.4.0", "--code", path).status == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("new.py", "type X = int\nsyntax of a Python to come"),
+        ("try.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": "def ("}]})),
+    ],
+)
+def test_code_that_was_not_read_cannot_pass_and_a_finding_outranks_that(cli, name, text):
+    cli.write("src/ok.py", "import os"), cli.write(f"src/{name}", text)
+    assert check(cli, "2.16.0").status == 2
+    ranked = cli("rank", ">=2.15", "--code", "src")
+    assert (ranked.status, f"src/{name}" in ranked.data["errors"][0]) == (2, True)
+    cli.write("src/old.py", "import torch\ntorch.jit.script")
+    assert check(cli, "2.16.0").status == 1
+
+
+def test_a_linked_folder_is_read_once_and_an_empty_one_is_named(cli):
+    cli.write("src/ok.py", ""), cli.write("lib/old.py", "import torch\ntorch.jit.script")
+    for link, to in {"src/lib": "../lib", "src/twice": "../lib", "lib/up": ".."}.items():
+        (cli.folder / link).symlink_to(to)
+    assert check(cli, "2.16.0").check["missing_api"] == {"torch.jit.script": ["src/lib/old.py:2"]}
+    cli.write("docs/a.md", "")
+    assert cli("check", "2.16.0", "--code", "src/ok.py", "--code", "docs").status == 2
+
+
 def test_a_notebook_is_read_by_the_lines_of_its_file(cli):
     sources = [
         "%%bash\nls | wc",

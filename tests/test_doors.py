@@ -1,13 +1,19 @@
-"""pytest and nox reach the same engine."""
+"""The command line, pytest and nox reach the same engine, and drop nothing on the way."""
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import forked
+import pytest
 from standin import SEGV, torch_wheel
+
+from torchrepro.cli.parser import parse
+from torchrepro.cli.verbs import VERBS
 
 ROOT = Path(__file__).parents[1]
 AFFECTED = 'affected = [{introduced = "2.4.0", fixed = "2.5.0"}]'
@@ -105,3 +111,95 @@ def test_supervise_says_what_died_and_where(cli):
     assert "2 failed, 1 passed" in output
     assert "signal: SIGABRT, process: child, phase: run" in output
     assert re.search(r"step \(.*dies.py:3\)  os.abort\(\)", output)
+
+
+def refusal(cli, line):
+    status, output = forked.run(shlex.split(line), cli.folder, cli.env)
+    assert status == 2
+    assert not (cli.cache / "builds").exists()
+    return output
+
+
+@pytest.mark.parametrize("name", VERBS)
+def test_every_flag_with_one_value_is_refused_when_it_is_given_twice(name, capsys, tmp_path):
+    values = {"PYTHON": "3.12", "I/N": "1/2", "RATE": "0.5", "LEVEL": "0.5"}
+    values["FILE"] = str(tmp_path / "file")
+    for flag in (flag for group in VERBS[name].groups.values() for flag in group):
+        if flag.takes_value and flag.names[0][0] == "-" and "action" not in flag.options:
+            value = values.get(flag.options["metavar"], "1")
+            with pytest.raises(SystemExit) as stop:
+                parse([name, flag.names[0], value, f"{flag.names[-1]}={value}"])
+            assert stop.value.code == 2
+            assert "is given twice" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("run job.py --torch 2.5.0 --torch 2.4.0", "--torch is given twice"),
+        ("run job.py --torch ''", "torch: it is empty"),
+        ("run --area ,", "it is empty"),
+        ("check 2.4.0 -- src", "this command runs none"),
+        ("check 2.4.0 --extra gpu", "--extra has no effect without a pin file"),
+        (f"check {sys.executable} --source cpu", "--source has no effect"),
+        (f"check {sys.executable} --python 3.8", "drop --python"),
+        ("new bug --torch 2.4.0", "--torch has no effect without --from"),
+        ("bisect job.py --bad 2.4.0 --backend gloo,nccl", "name one --backend"),
+        ("bisect --unexpected a.json --python 3.8", "--python has no effect"),
+        ("match a.json --torch 2.4.0", "--torch has no effect"),
+        ("--version list", "stand alone"),
+    ],
+)
+def test_nothing_that_is_named_is_dropped(cli, line, why):
+    cli.script(), cli.write("a.json", '{"format": 1, "results": []}')
+    assert why in refusal(cli, line)
+
+
+def test_pytest_drops_no_flag(cli):
+    cli.repro(), cli.write("test_ours.py", "def test_it(): pass")
+    for arguments, why in {
+        "repros --torch 2.5.0 --repro-torch=2.4.0": "--torch is given twice",
+        "test_ours.py --torch 2.5.0": "none was collected",
+    }.items():
+        done = cli.shell(f"python -m pytest -p torchrepro.pytest_plugin {arguments}")
+        assert done.returncode == 2
+        assert why in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "root", "below"),
+    [
+        ("-p torchrepro.pytest_plugin", "{options}", ""),
+        ("", "{options}\n{plugin}", ""),
+        ("-n 1", "{plugin}", "{options}"),
+    ],
+)
+def test_a_conftest_keeps_its_own_options(cli, flags, root, below):
+    torch_wheel(cli.wheels, "2.3.0")
+    parts = {
+        "options": "def pytest_addoption(parser):\n"
+        "    parser.addoption('--backend'), parser.addoption('--python')",
+        "plugin": (ROOT / "conftest.py").read_text(),
+    }
+    cli.write("conftest.py", root.format(**parts))
+    cli.write("tests/conftest.py", below.format(**parts))
+    cli.write(
+        "tests/test_ours.py",
+        "def test_it(pytestconfig):\n"
+        "    assert (pytestconfig.option.backend, pytestconfig.option.python) == ('mpi', 'pypy')",
+    )
+    theirs, ours = "--backend=mpi --python=pypy", f"--torch 2.3.0 --repro-python {cli.python}"
+    done = cli.shell(f"python -m pytest {flags} tests {cli.repro()} {theirs} {ours}")
+    assert "2 passed" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["report", "record", "match", "bisect --unexpected", "gate --to 2 --only-failed"]
+)
+def test_results_that_do_not_fit_into_memory_are_refused(cli, command):
+    with open(cli.folder / "big.json", "w") as file:
+        file.write('{"format": 1, "results": [' + " " * 2_000_000)
+        file.truncate(900_000_000)
+    done = cli.shell(f"ulimit -v 800000; torchrepro {command} big.json")
+    assert done.returncode == 2
+    assert "14 times their size in memory" in done.stderr

@@ -12,6 +12,10 @@ from torchrepro.core.text import format_size
 MAX_BYTES = 20_000_000  # of a file that a person writes
 
 
+class TooLarge(InputError):
+    """A file is over the limit for its kind."""
+
+
 def read_text(path: Path, max_bytes: int | None = None) -> str:
     try:
         text = _read(path, max_bytes or MAX_BYTES).decode("utf-8-sig")
@@ -39,7 +43,7 @@ def _read(path: Path, limit: int) -> bytes:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if max(size, len(content)) > limit:
-        raise InputError(f"{path} is larger than the limit of {format_size(limit)}")
+        raise TooLarge(f"{path} is larger than the limit of {format_size(limit)}")
     return content
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from torchrepro.commands import requests
-from torchrepro.commands.table import execute, own_errors
+from torchrepro.commands.table import bisect_each, execute
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
 from torchrepro.core.progress import Relay
 
@@ -169,7 +169,8 @@ def affected(id: str) -> bool | None:
     """Whether this repro's failure affects this interpreter's torch. None if that is unknown."""
     from torchrepro.commands.check import check_here
 
-    return {"affected": True, "unaffected": False, "unknown": None}[check_here(id).state]
+    state = check_here(requests.ShowRequest.of(id=id).id).state
+    return {"affected": True, "unaffected": False, "unknown": None}[state]
 
 
 def bisect(
@@ -195,11 +196,10 @@ def bisect_unexpected(
     **options: Unpack[_Running],
 ) -> builtins.list[Results]:
     """Bisect each unexpected case in a results file."""
-    from torchrepro.commands.bisect import bisect_unexpected as each
-
     request = requests.BisectRequest.of(unexpected=file, good=good, restart=restart, **options)
-    with own_errors():
-        return [*each(request, Relay(progress))]
+    if request.unexpected is None:
+        raise InputError("file: name a results file")
+    return [*bisect_each(request, Relay(progress))]
 
 
 def match(file: _Name, *, torch: str | None = None, python: str | None = None) -> Results:
@@ -312,7 +312,10 @@ def cache(
 def render(results: Results, kind: Literal["json", "junit", "markdown", "html"]) -> str:
     """Give the text that the flag of this name would write."""
     from torchrepro import report as reports
+    from torchrepro.core.model import Results
 
+    if not isinstance(results, Results):
+        raise InputError(f"results: give what a command returned, not {type(results).__name__}")
     return reports.render(results, kind)
 
 

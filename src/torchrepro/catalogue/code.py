@@ -4,7 +4,7 @@ import ast
 import functools
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from torchrepro._files import read_source, read_text
@@ -32,29 +32,54 @@ def read_code(named: Sequence[str], project: Project) -> Usage | None:
     if not paths:
         return None
     usage = Usage()
-    for file in dict.fromkeys(file for path in paths for file in _files_in(path, usage)):
+    found = {path: _files_in(path, usage) for path in paths}
+    for file in dict.fromkeys(file for files in found.values() for file in files):
         _read(file, usage)
     if not usage.files:
         why = "".join(f"; {file}: {why}" for file, why in list(usage.unread.items())[:3])
         where = ", ".join(map(str, paths))
         raise InputError(f"--code: no Python file or notebook could be read in {where}{why}")
+    for name in named:
+        if not found[Path(name)]:
+            usage.unread.setdefault(storable(name), "it holds no Python file or notebook")
     usage.follow_exports()
     return usage
 
 
-def _files_in(path: Path, usage: Usage) -> Iterator[Path]:
+def _files_in(path: Path, usage: Usage) -> list[Path]:
     def note(error: OSError) -> None:
         usage.unread[_shown(Path(error.filename))] = error.strerror or str(error)
 
     path = Path(os.path.abspath(path))
     if not path.exists():
         raise InputError(f"--code: there is no {display_path(path)}")
+    return list(sources_in(path, note))
+
+
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() in (".py", ".ipynb")
+
+
+def sources_in(path: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
+    """Give the file itself, or the user's Python files and notebooks below the folder."""
     if path.is_file():
         yield path
-    for folder, folders, names in os.walk(path, onerror=note) if path.is_dir() else ():
-        folders[:] = sorted(name for name in folders if _is_theirs(Path(folder, name)))
-        wanted = (name for name in sorted(names) if name.lower().endswith((".py", ".ipynb")))
-        yield from (Path(folder, name) for name in wanted)
+        return
+    roots = [path.resolve()]
+
+    def leads_somewhere_new(folder: Path) -> bool:
+        if not folder.is_symlink():
+            return True
+        real = folder.resolve()
+        if any(real.is_relative_to(root) or root.is_relative_to(real) for root in roots):
+            return False
+        roots.append(real)
+        return True
+
+    for folder, folders, names in os.walk(path, onerror=on_error, followlinks=True):
+        theirs = filter(_is_theirs, (Path(folder, name) for name in sorted(folders)))
+        folders[:] = [below.name for below in theirs if leads_somewhere_new(below)]
+        yield from filter(is_source, (Path(folder, name) for name in sorted(names)))
 
 
 def _is_theirs(folder: Path) -> bool:

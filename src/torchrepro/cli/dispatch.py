@@ -4,10 +4,10 @@ import gc
 import json
 from argparse import Namespace
 
-from torchrepro.cli.output import emit, finish, screen_for
+from torchrepro.cli.output import emit, files_to_write, finish, screen_for
 from torchrepro.cli.requests import request_from
 from torchrepro.commands.requests import BisectRequest
-from torchrepro.commands.table import REQUESTS, execute
+from torchrepro.commands.table import REQUESTS, bisect_each, execute
 from torchrepro.core import git_bisect
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.model import Fleet, Results
@@ -26,7 +26,8 @@ def dispatch(verb: str, arguments: Namespace) -> int:
     try:
         if getattr(arguments, "unexpected", None):
             return _bisect_each(arguments, progress)
-        results = execute(request_from(REQUESTS[verb], arguments), progress)
+        request = request_from(REQUESTS[verb], arguments)
+        results = execute(request, progress, files_to_write(arguments))
     except BuildError as error:
         if not for_git:
             raise
@@ -51,14 +52,14 @@ def _write_fleet(fleet: Fleet, arguments: Namespace) -> None:
 
 def _bisect_each(arguments: Namespace, progress: Progress) -> int:
     """Show the answers of `bisect --unexpected` as they come, and write them as one report."""
-    from torchrepro.commands.bisect import bisect_unexpected
     from torchrepro.report import markdown
 
     if arguments.json or arguments.junit or arguments.html:
         raise InputError("--unexpected has several answers, and writes --markdown only")
     screen = screen_for(arguments)
     answers: list[Results] = []
-    for answer in bisect_unexpected(request_from(BisectRequest, arguments), progress):
+    request = request_from(BisectRequest, arguments)
+    for answer in bisect_each(request, progress, files_to_write(arguments)):
         answers.append(answer)
         terminal.show(answer, screen)
     if not answers:

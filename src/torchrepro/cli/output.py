@@ -10,6 +10,7 @@ from torchrepro.report import RENDERERS, render, save, terminal
 from torchrepro.report.screen import Screen, write
 
 _STANDARD_OUTPUT = Path("-")
+_OUTPUTS = (*RENDERERS, "write_matrix", "github_matrix")
 
 
 def emit(path: Path, text: str) -> None:
@@ -22,10 +23,20 @@ def emit(path: Path, text: str) -> None:
         save(path, text)
 
 
+def _destinations(arguments: Namespace) -> dict[str, Path]:
+    paths = {name: getattr(arguments, name, None) for name in _OUTPUTS}
+    return {"--" + name.replace("_", "-"): path for name, path in paths.items() if path}
+
+
+def files_to_write(arguments: Namespace) -> dict[str, Path]:
+    """Give the files that the flags ask for, by flag."""
+    named = _destinations(arguments).items()
+    return {flag: path for flag, path in named if path != _STANDARD_OUTPUT}
+
+
 def screen_for(arguments: Namespace) -> Screen:
     """Choose the screen. Standard output is left to a report that is sent there."""
-    reports = (*RENDERERS, "write_matrix", "github_matrix")
-    return Screen(stderr=any(getattr(arguments, r, None) == _STANDARD_OUTPUT for r in reports))
+    return Screen(stderr=_STANDARD_OUTPUT in _destinations(arguments).values())
 
 
 def finish(results: Results, arguments: Namespace) -> int:

@@ -2,10 +2,9 @@
 
 import argparse
 import os
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from torchrepro.cli.verbs import TOPICS, VERBS, Verb
-from torchrepro.report import RENDERERS
 
 _STATUSES = "Exit status: 0 nothing wrong, 1 a finding, 2 could not tell."
 
@@ -23,6 +22,17 @@ class _Formatter(argparse.HelpFormatter):
         import textwrap
 
         return textwrap.wrap(text.replace("`", ""), width, break_on_hyphens=False)
+
+
+class _Once(argparse.Action):
+    """Stores a value, where argparse's own action would drop an earlier one."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("given", set())
+        if flag and self.dest in given:
+            parser.error(f"{flag} is given twice, and takes one value")
+        given.add(self.dest)
+        setattr(namespace, self.dest, value)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -70,6 +80,7 @@ def make_parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     top.add_argument("--version", action="store_true", help="Print torchrepro's version.")
     top.add_argument(
         "--completion",
+        action=_Once,
         choices=["bash", "zsh", "fish"],
         metavar="SHELL",
         help="Print the code that completes commands, flags and repro ids in bash, zsh or fish."
@@ -90,7 +101,7 @@ def make_parsers() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
         for heading, flags in verb.groups.items():
             group = command.add_argument_group(heading)
             for flag in flags:
-                group.add_argument(*flag.names, help=flag.help, **flag.options)
+                group.add_argument(*flag.names, help=flag.help, **{"action": _Once, **flag.options})
         group = command.add_argument_group("Help")
         group.add_argument("-h", "--help", action="help", help="Print this help.")
         command.set_defaults(verb=name)
@@ -110,6 +121,8 @@ def _joined(words: list[str]) -> list[str]:
 
 def _answer_without_a_command(top: argparse.ArgumentParser, argv: list[str]) -> NoReturn:
     asked = top.parse_args(argv)
+    if hasattr(asked, "verb") or (asked.version and asked.completion):
+        top.error("--version and --completion stand alone")
     if asked.version:
         from importlib.metadata import version
 
@@ -135,8 +148,4 @@ def parse(argv: list[str]) -> argparse.Namespace:
     end = argv.index("--") if "--" in argv else len(argv)
     arguments = commands[argv[0]].parse_intermixed_args(_joined(argv[1:end]))
     arguments.script_arguments = tuple(argv[end + 1 :])
-    reports = [path for kind in RENDERERS if (path := getattr(arguments, kind, None))]
-    files = [path.resolve() for path in reports if str(path) != "-" and not path.is_char_device()]
-    if len(set(files)) < len(files):
-        commands[argv[0]].error("two reports would be written to the same file")
     return arguments

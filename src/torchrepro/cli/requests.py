@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import TypeVar
 
 from torchrepro.commands.requests import Request
+from torchrepro.core.errors import InputError
 
 Kind = TypeVar("Kind", bound=Request)
 
@@ -18,6 +19,8 @@ _PARSED_AS = {
 
 def request_from(kind: type[Kind], arguments: Namespace) -> Kind:
     flags = vars(arguments)
+    if flags.get("script_arguments") and "arguments" not in kind.field_names():
+        raise InputError("what follows -- is for scripts, and this command runs none")
     given = {name: flags.get(_PARSED_AS.get(name, name)) for name in kind.field_names()}
     derived = {
         "pin": bool(flags.get("write_matrix")),

@@ -12,6 +12,7 @@ from packaging.version import Version
 from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.project import find_project, with_default_parts
 from torchrepro.catalogue.targets import DATA, Target, find_targets, in_areas, one_target
+from torchrepro.commands.idle import refuse
 from torchrepro.commands.relevance import describe_code, places_by_repro
 from torchrepro.commands.requests import CheckRequest
 from torchrepro.core.assessment import Assessment, assess
@@ -25,6 +26,7 @@ from torchrepro.core.settings import Waiver, waiver_for
 from torchrepro.core.versions import (
     allows,
     is_python_version,
+    minor,
     parse_version,
     python_order,
     release_of,
@@ -136,7 +138,10 @@ def _build(request: CheckRequest, targets: list[Target], progress: Progress) -> 
     interpreter = python if python and not is_python_version(python) else None
     name = request.build or interpreter or current_python()
     if BuildRequest(name).kind == "environment":
+        refuse(request, ("source", "extra", "group"), f"on {name}, which is taken as it is")
         own = describe(name)
+        if python and minor(version_of(python)) != minor(own.version):
+            raise InputError(f"{own.path} is Python {own.version}; drop --python, or name a BUILD")
         if parse_version(own.torch or "") is None:
             raise InputError(
                 f"{own.path} has no torch; name a BUILD, as in `torchrepro check 2.4.0`"
@@ -144,6 +149,8 @@ def _build(request: CheckRequest, targets: list[Target], progress: Progress) -> 
         return Build(python=own.version, torch=own.torch), True
     python = version_of(python) if python else pinned_python()
     asked = BuildRequest(name, python, request.source, extras=request.extra, groups=request.group)
+    if asked.kind != "file":
+        refuse(request, ("extra", "group"), "without a pin file")
     asked = with_default_parts(asked)
     torch, source = _as_written(asked)
     if torch is None:  # latest, 2.4 or a range: only the index knows

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from torchrepro.catalogue.known import known_failures, resembling
+from torchrepro.commands.idle import refuse
 from torchrepro.commands.requests import MatchRequest
 from torchrepro.core.errors import InputError
 from torchrepro.core.logs import LogReader
@@ -15,7 +16,7 @@ from torchrepro.core.progress import Progress
 from torchrepro.core.resemblance import resemblances
 from torchrepro.core.text import counted, format_size
 from torchrepro.core.versions import is_python_version, parse_version
-from torchrepro.report.stored import parse_results
+from torchrepro.report.stored import largest_results, parse_results, too_large
 
 _LARGEST = 1 << 30
 _CHUNK = 1 << 20
@@ -36,15 +37,17 @@ def match(request: MatchRequest, progress: Progress) -> Results:
     with _opened(request.file) as stream:
         start = stream.read(_CHUNK)
         _check_is_text(start, name)
-        chunks = _chunks(start, stream, name)
         if (
             start.lstrip().startswith("{")
             and '"results"' in start[:400]
             and '"format"' in start[:400]
         ):
-            answer = _of_results(parse_results("".join(chunks), name))
+            refuse(request, ("torch", "python"), "on results, which name their builds")
+            limit = largest_results()
+            text = "".join(_chunks(start, stream, limit, too_large(name, limit)))
+            answer = _of_results(parse_results(text, name))
         else:
-            answer = _of_log(chunks, request)
+            answer = _of_log(_chunks(start, stream, _LARGEST, _too_large(name)), request)
     is_named = any(candidate.strength == "strong" for candidate in answer.candidates)
     return Results(command="match", match=answer, notes=[] if is_named else [_BETTER_LOG])
 
@@ -76,11 +79,11 @@ def _check_is_text(start: str, name: str) -> None:
         raise InputError(f"{name} is not a log in UTF-8; unpack it, or save it as UTF-8")
 
 
-def _chunks(chunk: str, stream: TextIO, name: str) -> Iterator[str]:
+def _chunks(chunk: str, stream: TextIO, limit: int, refusal: InputError) -> Iterator[str]:
     size = 0
     while chunk:
-        if (size := size + len(chunk)) > _LARGEST:
-            raise _too_large(name)
+        if (size := size + len(chunk)) > limit:
+            raise refusal
         yield chunk
         chunk = stream.read(_CHUNK)
 

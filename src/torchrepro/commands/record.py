@@ -1,6 +1,7 @@
 """`record`: folds results into the evidence of their repros."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from torchrepro._files import check_writable, write_text
@@ -14,6 +15,7 @@ from torchrepro.catalogue.targets import (
     load_script,
     read_evidence,
 )
+from torchrepro.commands.outputs import check_not_among
 from torchrepro.commands.requests import RecordRequest
 from torchrepro.core.errors import InputError
 from torchrepro.core.evidence import Evidence, contradictions, records_of
@@ -41,6 +43,7 @@ def record(request: RecordRequest, progress: Progress) -> Results:
     recorder = Recorder(request.evidence)
     for target, result in measured:
         recorder.add(target, result)
+    recorder.check_apart_from(request.files)
     recorder.write()
     return Results(command="record", recorded=recorder.describe())
 
@@ -74,6 +77,9 @@ class Recorder:
             for trace, release in _traces_of(result, str(records[0].release)):
                 evidence.add_trace(trace, release)
             self._unwritten.add(self._path_of(target))
+
+    def check_apart_from(self, inputs: Iterable[Path]) -> None:
+        check_not_among((("--evidence", path) for path in self._unwritten), inputs)
 
     def write(self) -> None:
         while self._unwritten:

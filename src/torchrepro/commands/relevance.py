@@ -1,5 +1,6 @@
 """What `check`, `rank` and `gate` say about the user's code."""
 
+import sys
 from collections.abc import Sequence
 
 from packaging.version import Version
@@ -19,13 +20,16 @@ def places_by_repro(usage: Usage, targets: Sequence[Target]) -> dict[str, list[s
 
 
 def describe_code(results: Results, usage: Usage, torch: Version | None = None) -> None:
-    """Add what was read, and a note on all that was not."""
+    """Add what was read, and name all that was not."""
     results.code = CodeRead(files=usage.files, unread=usage.unread, frameworks=usage.frameworks)
     if usage.unread:
         named = [f"\n  {file}: {why}" for file, why in list(usage.unread.items())[:_MOST_NAMED]]
         more = "\n  and more, which --json has" * (len(usage.unread) > _MOST_NAMED)
-        results.notes.append(
-            f"{counted(len(usage.unread), 'file')} could not be read:{''.join(named)}{more}"
+        # A gate's verdict comes from what ran. That of the others rests on the code.
+        (results.notes if results.gate else results.errors).append(
+            f"{counted(len(usage.unread), 'file')} could not be read:{''.join(named)}{more}\n"
+            "Mend what is broken, or leave it out of --code. For syntax that is newer than"
+            f" Python 3.{sys.version_info.minor}, install torchrepro with a newer Python."
         )
     if usage.frameworks:
         results.notes.append(

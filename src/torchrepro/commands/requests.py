@@ -4,14 +4,13 @@ This module imports little, so that building a request is quick.
 """
 
 import dataclasses
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from torchrepro.commands import values
-from torchrepro.core.errors import BadValue
+from torchrepro.commands import keywords, values
+from torchrepro.core.errors import BadValue, suggest
 
 Words = tuple[str, ...]
 
@@ -29,6 +28,10 @@ _READERS: dict[str, Callable[[str], object]] = {
     "backend": values.backend,
     "shard": values.shard,
 }
+_FRACTIONS = {
+    *("timeout", "budget", "confidence", "min_rate", "memory_limit", "cache_limit", "arguments"),
+    *("attempts", "jobs", "examples", "shards"),
+}
 _SEVERAL = {
     *("targets", "command", "area", "backend", "extra", "group", "require", "arguments"),
     *("with_", "from_with", "to_with", "files", "pytest", "code", "writable"),
@@ -40,30 +43,39 @@ class Request:
     @classmethod
     def of(cls, **given: Any) -> Self:
         """Build a request from values as a user gives them. None stands for the default."""
-        return cls(
-            **{name: _read(name, value) for name, value in given.items() if value is not None}
-        )
+        fields = {field.name: field for field in dataclasses.fields(cls)}
+        for name in sorted(given.keys() - fields.keys()):
+            raise BadValue(f"there is no keyword {name!r}.{suggest(name, fields)}")
+        for name, field in fields.items():
+            if field.default is dataclasses.MISSING and given.get(name) is None:
+                raise BadValue(f"{name}: it is required")
+        named = {name: value for name, value in given.items() if value is not None}
+        read: dict[str, Any] = {name: _read(fields[name], value) for name, value in named.items()}
+        return cls(**read)
 
     @classmethod
     def field_names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls)]
 
 
-def _read(name: str, value: Any) -> object:
-    if isinstance(value, bool):
-        return value
-    if name.endswith("python") and isinstance(value, float):
-        raise BadValue(f"{name}: {str(value)!r} may have lost a zero; give the version as a string")
-    if name == "shard" and not isinstance(value, str):
-        value = "/".join(map(str, value))
-    read = _READERS.get(name, str)
+def _read(field: dataclasses.Field[object], value: object) -> object:
     try:
-        if name not in _SEVERAL:
-            return read(str(value))
-        items = [value] if isinstance(value, str | os.PathLike) else value
-        return tuple(read(str(item)) for item in items)
+        if field.type is bool:
+            return keywords.switch(value)
+        if field.name in _SEVERAL:
+            return tuple(_read_one(field.name, item) for item in keywords.several(value))
+        if field.name == "shard":
+            value = "/".join(map(str, keywords.several(value)))
+        return _read_one(field.name, value)
     except BadValue as error:
-        raise BadValue(f"{name}: {error}") from None
+        raise BadValue(f"{field.name}: {error}") from None
+
+
+def _read_one(name: str, value: object) -> object:
+    text = keywords.text(value, may_be_fraction=name in _FRACTIONS)
+    if not text and name not in ("arguments", "pytest", "command", "specifier"):
+        raise BadValue("it is empty")  # as from a shell variable that is not set
+    return _READERS.get(name, str)(text)
 
 
 @dataclass(frozen=True, kw_only=True)

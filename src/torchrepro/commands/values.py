@@ -63,7 +63,9 @@ def backends(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
+    if found := [word.strip() for word in text.split(",") if word.strip()]:
+        return found
+    raise BadValue("it is empty")
 
 
 def python(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from torchrepro.core.secrets import redact
+from torchrepro.core.errors import InputError
 
 
 class Progress:
@@ -19,11 +19,13 @@ class Relay(Progress):
     """Passes every line to a function, if there is one."""
 
     def __init__(self, callback: Callable[[str], object] | None) -> None:
+        if not (callback is None or callable(callback)):
+            raise InputError("progress: give a function that takes a line, such as print")
         self._callback = callback
 
     def say(self, text: str) -> None:
         if self._callback:
-            self._callback(redact(text))
+            self._callback(text)
 
     def status(self, text: str) -> None:
         self.say(text)

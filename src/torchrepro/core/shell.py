@@ -4,7 +4,8 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from torchrepro.core.secrets import HIDDEN, is_secret_argument, redact, secret_variables
+from torchrepro.core.secrets import is_secret_argument, redact, secret_variables, secrets_in
+from torchrepro.core.shapes import HIDDEN
 
 _REFERENCE = re.compile("\0(\\w+)\0")  # no argument can hold a NUL
 _UNTYPABLE = re.compile("[\x01-\x1f\x7f\udc80-\udcff]")
@@ -13,6 +14,7 @@ _UNTYPABLE = re.compile("[\x01-\x1f\x7f\udc80-\udcff]")
 def join(words: Sequence[str], environment: Mapping[str, str]) -> str:
     """A credential that is in a variable is written as that variable, and any other as ***."""
     variables = sorted(secret_variables(environment).items(), key=lambda item: -len(item[1]))
+    secrets = secrets_in(dict(variables))
     shown = []
     for flag, word in zip(["", *words], words, strict=False):
         for name, value in variables:
@@ -23,7 +25,7 @@ def join(words: Sequence[str], environment: Mapping[str, str]) -> str:
             word = HIDDEN
         elif equals and is_secret_argument(own_flag, value) and not _REFERENCE.fullmatch(value):
             word = f"{own_flag}={HIDDEN}"
-        shown.append(_with_references(word))
+        shown.append(_with_references(word, secrets))
     return " ".join(shown)
 
 
@@ -33,10 +35,10 @@ def _occurrence(value: str) -> str:
     return exact if len(value) >= 6 else rf"(?<![^\s='\"]){exact}(?![^\s'\"])"
 
 
-def _with_references(word: str) -> str:
+def _with_references(word: str, secrets: list[str]) -> str:
     pieces = _REFERENCE.split(word)
     texts, names = pieces[::2], pieces[1::2]
-    quoted = [_quote(redact(text)) if text or not names else "" for text in texts]
+    quoted = [_quote(redact(text, secrets)) if text or not names else "" for text in texts]
     references = [f'"${name}"' for name in names]
     return "".join(text + name for text, name in zip(quoted, [*references, ""], strict=True))
 

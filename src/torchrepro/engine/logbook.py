@@ -10,7 +10,7 @@ from pathlib import Path
 from torchrepro._files import write_text
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import Attempt, Build
-from torchrepro.core.secrets import hide, redact, secrets_in
+from torchrepro.core.secrets import hide, hide_in_name, redact, secret_variables, secrets_in
 from torchrepro.core.text import storable
 from torchrepro.envs.cache import Cache
 
@@ -22,6 +22,7 @@ _BACKTRACE_LINE = re.compile(r"(?m)^frame #\d+: .*\n")
 class Logbook:
     def __init__(self, cache: Cache, name: str) -> None:
         self.secrets = secrets_in(os.environ)
+        self._variables = secret_variables(os.environ)
         self._cache = cache
         self._name = name
         self._numbers = itertools.count(1)
@@ -39,8 +40,8 @@ class Logbook:
         return storable(redact(text, self.secrets))
 
     def redact_name(self, name: str) -> str:
-        """A test's id stays as it is, so that waivers find it, unless it holds a secret's value."""
-        return storable(hide(name, self.secrets))
+        """A test's id stays as it is, so that waivers find it, unless it holds a credential."""
+        return storable(hide_in_name(name, self._variables, self.secrets))
 
     def file(self, attempt: Attempt, case: str, build: Build, logged: set[object]) -> Attempt:
         """Hide the attempt's secrets and write its log.
@@ -65,7 +66,8 @@ class Logbook:
         attempt.notes = [self.redact(text) for text in attempt.notes]
         for frame in (frame for stack in attempt.stacks for frame in stack.python):
             frame.source = hide(frame.source, self.secrets)
-        name = re.sub(r"[^\w.+-]+", "-", f"{case[:80]}-{build.torch or 'python'}", flags=re.ASCII)
+        label = f"{self.redact_name(case)[:80]}-{build.torch or 'python'}"
+        name = re.sub(r"[^\w.+-]+", "-", label, flags=re.ASCII)
         path = self._folder / f"{next(self._numbers)}-{name}.log"
         try:
             write_text(path, output)

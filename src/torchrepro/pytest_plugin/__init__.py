@@ -8,10 +8,10 @@ import pytest
 from torchrepro.commands.check import check_here
 from torchrepro.core.errors import TorchreproError
 from torchrepro.pytest_plugin import repros
+from torchrepro.pytest_plugin.options import pytest_addoption
 from torchrepro.pytest_plugin.repros import (
     ReproFile,
     ReproItem,
-    pytest_addoption,
     pytest_collect_file,
     pytest_collection_modifyitems,
 )
@@ -31,7 +31,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "torch_bug(*ids): skip the test where one of these repros affects this torch"
     )
-    repros.start_session(config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    repros.start_session(session.config)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 
 from torchrepro.catalogue.selection import Selection, select_cells
 from torchrepro.catalogue.targets import Target, load_script
-from torchrepro.commands import values
+from torchrepro.core.curtain import Curtain
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.progress import Progress
 from torchrepro.core.verdict import is_finding
@@ -21,34 +22,19 @@ from torchrepro.engine.runner import Engine
 from torchrepro.envs.cache import Cache
 from torchrepro.envs.provider import Provider
 from torchrepro.envs.resolver import Cell, Resolver
+from torchrepro.pytest_plugin.options import read_options, refuse_idle_builds
 from torchrepro.pytest_plugin.supervised import failure_report
 from torchrepro.report.screen import inert
 
 _BACKSTOP = 3600  # seconds; an item may have to install a build, and has its own timeouts
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    add = parser.getgroup("torchrepro", "torchrepro: as for `torchrepro run`").addoption
-    shared: dict[str, dict[str, Any]] = {
-        **{flag: {} for flag in ("--torch", "--source", "--profile")},
-        **{flag: {"action": "store_true"} for flag in ("--workaround", "--fresh", "--no-trace")},
-        "--python": {"type": values.python},
-        "--matrix": {"type": Path},
-        "--backend": {"type": values.backends, "default": []},
-        "--attempts": {"type": values.count},
-        "--cache-limit": {"type": values.size},
-    }
-    for flag, options in shared.items():
-        add(flag, help="See `torchrepro run --help`.", **options)
-    add("--repro-timeout", type=values.seconds, help="--timeout, which pytest-timeout has taken")
-    add("--strict-repros", action="store_true", help="--strict, which pytest has taken")
-
-
 class _Session:
     """The engine and the cells, made on first use so that ordinary tests touch no cache."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.options = config.option
+        self.options = read_options(config)
+        self.has_repros = False
         self._cleanup = contextlib.ExitStack()
         config.add_cleanup(self._cleanup.close)
 
@@ -56,7 +42,7 @@ class _Session:
     def engine(self) -> Engine:
         flags = self.options
         options = Options(
-            flags.repro_timeout, flags.attempts, fresh=flags.fresh, trace=not flags.no_trace
+            flags.timeout, flags.attempts, fresh=flags.fresh, trace=not flags.no_trace
         )
         provider = Provider(Cache(limit=flags.cache_limit), Progress())
         return self._cleanup.enter_context(Engine(provider, options))
@@ -64,8 +50,9 @@ class _Session:
     @functools.cached_property
     def cells(self) -> list[Cell]:
         flags = self.options
+        backends = flags.backend or ()
         selection = Selection(
-            flags.torch, flags.python, flags.source, flags.backend, (), flags.matrix, flags.profile
+            flags.torch, flags.python, flags.source, backends, (), flags.matrix, flags.profile
         )
         return select_cells(Resolver(self.engine.provider), selection)
 
@@ -92,6 +79,7 @@ def pytest_collect_file(
     """Replace pytest's own collector, which would import a repro that is named outright."""
     collectors = yield
     if _is_repro(file_path, parent.config.getini("python_files")):
+        parent.config.stash[_SESSION].has_repros = True
         return [ReproFile.from_parent(parent, path=file_path)]
     return collectors
 
@@ -110,8 +98,10 @@ def _is_repro(path: Path, test_patterns: list[str]) -> bool:
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Order our items build by build, so that each build is installed and warmed once."""
     ours = [item for item in items if isinstance(item, ReproItem)]
+    session = config.stash[_SESSION]
+    if not session.has_repros:
+        refuse_idle_builds(config)
     if ours:
-        session = config.stash[_SESSION]
         session.engine.expect((item.case.target for item in ours), len(ours))
         ours.sort(key=lambda item: session.cells.index(item.case.cell))
         items[:] = [item for item in items if not isinstance(item, ReproItem)] + ours
@@ -145,8 +135,9 @@ class ReproItem(pytest.Item):
     def runtest(self) -> None:
         session = self.config.stash[_SESSION]
         result = session.engine.run_case(self.case)
+        Curtain(os.environ).cover(result)
         self.user_properties.append(("torchrepro", result.model_dump_json()))
-        if is_finding(result, session.options.strict_repros) or result.verdict == "inconclusive":
+        if is_finding(result, session.options.strict) or result.verdict == "inconclusive":
             raise _Finding(failure_report(result))
         if result.verdict == "skipped":
             pytest.skip(inert(result.summary))

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from torchrepro._files import read_text
+from torchrepro._files import TooLarge, read_text
 from torchrepro.core.errors import InputError
 from torchrepro.core.model import FORMAT, Results
+from torchrepro.core.text import format_size
 from torchrepro.core.validation import validate
 
-MAX_BYTES = 1_000_000_000
+_MOST_BYTES = 1_000_000_000
+_MEMORY_PER_BYTE = 14  # to read results and write their page; measured at 12
 # The model has defaults for these, but without them any JSON object would pass for results.
 _REQUIRED = ["format", "results"]
 
@@ -27,7 +29,26 @@ def render(results: Results) -> str:
 
 
 def read_results(path: Path) -> Results:
-    return parse_results(read_text(path, MAX_BYTES), str(path))
+    limit = largest_results()
+    try:
+        return parse_results(read_text(path, limit), str(path))
+    except TooLarge:
+        raise too_large(str(path), limit) from None
+
+
+def largest_results() -> int:
+    """Give the size of the largest results file that fits into the memory that is left."""
+    from torchrepro.report.memory import memory_left  # psutil, which only a reader needs
+
+    return max(1, min(_MOST_BYTES, memory_left() // _MEMORY_PER_BYTE))
+
+
+def too_large(name: str, limit: int) -> InputError:
+    advice = f"; results need {_MEMORY_PER_BYTE} times their size in memory"
+    return InputError(
+        f"{name} is larger than the limit of {format_size(limit)}"
+        + (advice if limit < _MOST_BYTES else "")
+    )
 
 
 def parse_results(text: str, path: str) -> Results:

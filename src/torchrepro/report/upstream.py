@@ -1,10 +1,12 @@
 """The report of `triage`, laid out like PyTorch's bug form. It holds no local path."""
 
+import os
 import re
 from collections.abc import Iterator
 
 from packaging.version import Version
 
+from torchrepro.core.curtain import Curtain
 from torchrepro.core.frames import installed_name
 from torchrepro.core.model import Resemblance, Result, Results, Triage
 from torchrepro.core.secrets import redact
@@ -17,6 +19,8 @@ _THE_SYSTEMS = ("/dev/", "/proc/", "/sys/", "/pytorch/", "/__w/")  # the last tw
 
 
 def render(results: Results) -> str:
+    results = results.model_copy(deep=True)
+    Curtain(os.environ).cover(results)  # this file is written before the command ends
     blocks = filter(None, _blocks(results))
     return inert(_PATH.sub(_without_folder, "\n\n".join(blocks))) + "\n"
 

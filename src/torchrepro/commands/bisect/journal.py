@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shlex
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from torchrepro._files import write_text
 from torchrepro.core.answers import Answer
+from torchrepro.core.curtain import Curtain
 from torchrepro.core.model import Attempt, Result
 from torchrepro.engine.cases import Case
 from torchrepro.engine.options import Options
@@ -68,7 +70,9 @@ class Journal:
         trial = self.trials[version] = Trial(result=answer.result, untested=answer.untested)
         # A failed download may work next time, so it is not saved.
         lasting = {v: t for v, t in self.trials.items() if t.result.status != "error"}
-        write_text(self._path, _Saved(trials=lasting, failure=self.failure).model_dump_json())
+        saved = _Saved(trials=lasting, failure=self.failure).model_copy(deep=True)
+        Curtain(os.environ, self._case.words).cover(saved)
+        write_text(self._path, saved.model_dump_json())
         return trial
 
 
