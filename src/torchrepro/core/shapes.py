@@ -52,8 +52,9 @@ _VALUE = rf"""(?ix)
     (?P<link> (?:{_QUOTE}\]?)? (?::\ str)? \ {{0,9}}[:=]\ {{0,9}} | {_QUOTE},\ ? | \  )
     (?:[bfr]?(?P<quote>{_QUOTE}))?
     (?P<scheme>(?:bearer|basic|token|digest|negotiate|bot|apikey|key)\ )?
-    (?P<value>(?(quote) (?:(?!(?P=quote))[^\n]){{0,4000}} | (?:[^\s&;,'"`\\)]|\\(?![\\'"nrt]))+ ))
+    (?P<value>(?(quote) (?:(?!(?P=quote))[^\n])*+ | (?:[^\s&;,'"`\\)]++|\\(?![\\'"nrt]))++ ))
 """
+_ENOUGH_TO_JUDGE = 120  # characters; reading each long value to its end would be quadratic
 _NAME_LETTERS = string.ascii_lowercase + string.digits + "_-"
 # After these names any literal is a credential. After the others only its look tells.
 _SURE = (
@@ -93,12 +94,13 @@ def _hide_named_values(text: str) -> str:
     pieces, done, value = [], 0, re.compile(_VALUE)
     for ending in re.finditer(_ENDING, lower):
         end = ending.end()
-        if end > done and (found := value.match(text, end)):
+        if end > done and (found := value.match(text, end, end + _ENOUGH_TO_JUDGE)):
             before = lower[max(0, end - 60) : end]
             name = before[len(before.rstrip(_NAME_LETTERS)) :]
             if _is_credential(name, found, lower[max(0, end - len(name) - 1)]):
-                pieces += [text[done : found.start("value")], HIDDEN]
-                done = found.end("value")
+                whole = value.match(text, end) or found
+                pieces += [text[done : whole.start("value")], HIDDEN]
+                done = whole.end("value")
     return "".join([*pieces, text[done:]])
 
 
