@@ -193,6 +193,14 @@ def test_credentials_in_output_and_source_reach_nothing_that_is_written(cli, lin
     assert leaks(cli, done, "job.py") == []
 
 
+def test_the_report_for_upstream_holds_no_credential(cli):
+    torch_wheel(cli.wheels, "2.5.0", SEGV)
+    cli.write("job.py", LEAKY)
+    done = cli("triage", "job.py", "-o", "out", "--torch", "2.5.0", "--min-rate", "0.9", *REPORTS)
+    assert "Describe the bug" in (cli.folder / "out/report.md").read_text()
+    assert leaks(cli, done, "job.py", "repro.py") == []
+
+
 def test_stored_results_lose_their_credentials_when_they_are_read(cli):
     cli.env["DB_PASSWORD"] = "unexpected"
     attempt = {"outcome": "exception", "title": "Authorization: Bearer FAKE", "output": TOKEN}

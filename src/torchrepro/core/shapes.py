@@ -76,7 +76,7 @@ _CODE = (
     r"(?!hf_[A-Z])(?:[a-z]*+\d{0,2}+[_.])++(?:[a-z]*+\d{0,2}|[A-Z_]+)[]}:]*$"
     r"|[\w.]+[(\[]|\w+[=!<>]=\w|0x|[\d.e]+$"
 )
-_MIXED = r"\d.*[A-Za-z]|[A-Za-z].*\d|^hf_|[A-Z]{2}.*[a-z]|[a-z].*[A-Z]{2}"
+_MIXED = r"hf_|(?=.*\d)(?=.*[A-Za-z])|(?=.*[A-Z]{2})(?=.*[a-z])"
 
 
 def hide_shapes(text: str) -> str:
@@ -137,4 +137,4 @@ def _is_credential(name: str, found: re.Match[str], before: str) -> bool:
 
 def _is_random(value: str, shortest: int) -> bool:
     """Whether it is no word: it has letters and digits, or capitals in its middle."""
-    return len(value) >= shortest and " " not in value and bool(re.search(_MIXED, value[:80]))
+    return len(value) >= shortest and " " not in value and bool(re.match(_MIXED, value))
