@@ -10,9 +10,18 @@ from torchrepro.core.assessment import assess
 from torchrepro.core.evidence import Evidence
 from torchrepro.core.git_bisect import status_for_git
 from torchrepro.core.header import Header
-from torchrepro.core.model import Attempt, Build, NativeFrame, Record, Result, Results, Stack
+from torchrepro.core.model import (
+    Attempt,
+    Build,
+    NativeFrame,
+    PythonFrame,
+    Record,
+    Result,
+    Results,
+    Stack,
+)
 from torchrepro.core.rates import More, Policy
-from torchrepro.core.signatures import signature_of
+from torchrepro.core.signatures import same_failure, signature_of, users_lines
 from torchrepro.core.sorting import sort_case, sort_test
 from torchrepro.core.subsets import smallest_enough
 
@@ -64,7 +73,8 @@ def outcome(sorted):
         ("S" * 12, "a" * 12, "new"),
         ("." * 29, "S error", "inconclusive"),
         (" error", "...", "inconclusive"),
-        ("...", " gpu", "skipped"),
+        ("...", " gpu", "inconclusive"),
+        (" gpu", " gpu", "skipped"),
         (" api", "...", "clean"),
         (" api", "S", "not_comparable"),
         ("m", "S", "not_comparable"),
@@ -78,7 +88,8 @@ def outcome(sorted):
         ("h", "h", "inconclusive"),
         ("S" * 12, "h" * 12, "new"),
         ("e" * 12, "b" * 12, "new"),
-        ("S" * 18 + "." * 6, "S" * 16 + "aa" + "." * 6, "persisting"),
+        ("S" * 18 + "." * 6, "S" * 16 + "aa" + "." * 6, "more: 48"),
+        ("S" * 17 + "b" + "." * 6, "S" * 16 + "aa" + "." * 6, "persisting"),
         ("S" * 18 + "." * 6, "S" * 10 + "a" * 8 + "." * 6, "more: 48"),
         ("." * 12, "SaSaSaSaSab.", "new"),
     ],
@@ -92,9 +103,13 @@ def test_how_a_users_script_is_sorted(before, after, expected):
     ("before", "after", "expected"),
     [
         (".", ".", "clean"),
-        ("e", "m", "persisting"),
+        ("e", "e", "persisting"),
+        ("e", "m", "more: 6"),
+        ("e" * 12, "m" * 12, "new"),
+        ("h", "h", "inconclusive"),
+        ("S" + "e" * 23, "S" * 24, "new"),
         ("S", "S", "persisting"),
-        ("S", "e", "persisting"),
+        ("S", "e", "more: 6"),
         ("e", "S", "more: 6"),
         ("e" * 12, "S" * 12, "new"),
         (".", "e", "more: 6"),
@@ -106,7 +121,8 @@ def test_how_a_users_script_is_sorted(before, after, expected):
         ("e" * 24, "S" + "e" * 23, "inconclusive"),
         ("e" + "." * 5, "." * 6, "clean"),
         ("." * 24, "e" + "." * 23, "inconclusive"),
-        (".", " gpu", "skipped"),
+        (".", " gpu", "inconclusive"),
+        (" gpu", " gpu", "skipped"),
         (" gpu", ".", "clean"),
         (" gpu", "e", "inconclusive"),
         (".", " error", "inconclusive"),
@@ -116,6 +132,53 @@ def test_how_a_users_script_is_sorted(before, after, expected):
 def test_how_a_test_is_sorted(before, after, expected):
     sides = result(before, own=True), result(after, own=True)
     assert outcome(sort_test(*sides, Policy())) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("S....", "SSSSS", "inconclusive"),
+        ("SS...", "SSS..", "inconclusive"),
+        ("SS...", "SS...", "persisting"),
+        ("SSSSS", "S....", "persisting"),
+        ("S" * 2 + "." * 48, "S" * 4 + "." * 46, "persisting"),
+    ],
+)
+def test_with_fixed_attempts_persisting_must_be_shown_to_be_no_worse(before, after, expected):
+    sides = result(before, own=True), result(after, own=True)
+    assert outcome(sort_case(*sides, Policy(cases=3, exact=True), own=True)) == expected
+
+
+def raised(message, source="model(x)", lines=(3, 9)):
+    frames = [PythonFrame(function="f", file="/job.py", line=n, source=source) for n in lines]
+    attempt = Attempt(outcome="exception", message=message, stacks=[Stack(python=frames)])
+    attempt.place = users_lines(attempt)
+    return attempt.model_copy(update={"signature": signature_of(attempt)})
+
+
+IN_WORKER = 'ProcessRaisedException: \nTraceback:\n  File "/job.py", line {}, in rank'
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        (raised("AssertionError: assert ab == c"), raised("AssertionError: wxyz"), True),
+        (
+            raised("OSError: abc", "raise OSError(x)"),
+            raised("OSError: z", "raise OSError(x)"),
+            True,
+        ),
+        (raised("KeyError: 'abc'"), raised("KeyError: 'xyz'"), True),
+        (raised("RuntimeError: job abc took 3 s"), raised("RuntimeError: job z took 14 s"), True),
+        (raised("RuntimeError: shapes differ"), raised("RuntimeError: not implemented"), False),
+        (raised("KeyError: 'a'"), raised("IndexError: 'a'"), False),
+        (raised("AssertionError"), raised("AssertionError", lines=(4, 9)), False),
+        (raised("AssertionError"), raised("AssertionError", lines=(3, 8)), False),
+        (raised(IN_WORKER.format(20)), raised(IN_WORKER.format(21)), False),
+    ],
+)
+def test_exceptions_are_the_same_by_type_and_place_and_not_by_their_values(one, other, same):
+    assert same_failure(one, other) == same_failure(other, one) == same
 
 
 @given(strategies.integers(1, 60), strategies.sets(strategies.integers(0, 59), min_size=1))

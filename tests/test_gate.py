@@ -52,12 +52,58 @@ def test_a_known_crash_blocks_until_it_is_waived(cli):
     assert (blocked.status, finding["workaround_works"]) == (1, True)
     assert finding["bisect"].startswith("torchrepro bisect repros/bug.py --good 2.4.0 --bad 2.5.0")
     cli.write("pyproject.toml", finding["waiver"])
+    (cli.folder / "results.json").rename(cli.folder / "gate.json")
+    for refused in (
+        cli("gate", repro, "--from", "2.4.0", "--to", "2.4.0", "--attempts", "1"),
+        cli("report", "gate.json", "--rejudge"),
+        cli("check", "2.5.0", "--python", "3.12"),
+    ):
+        assert (refused.status, "write your own" in refused.output) == (2, True)
+    assert cli("list").status == 0
+    finding["waiver"] = finding["waiver"].replace("Say why", "We know that")
+    cli.write("pyproject.toml", finding["waiver"])
     waived = gate(cli, repro)
     assert (waived.status, waived.lists) == (0, {"waived": ["bug"]})
     cli.write("pyproject.toml", finding["waiver"].rpartition("=")[0] + "= 2020-01-01")
     expired = gate(cli, repro)
     assert expired.status == 1
     assert "expired on 2020-01-01" in expired.output
+
+
+def test_a_waiver_is_for_its_own_script_alone(cli):
+    builds(cli, "pass", SEGV)
+    (finding,) = gate(cli, cli.script("smoke/train"), "--attempts", "4").data["gate"]["findings"]
+    (cli.folder / "results.json").rename(cli.folder / "gate.json")
+    assert 'repro = "smoke/train.py"' in finding["waiver"]
+    statuses = {
+        "legacy/train.py": 1,
+        "train.py": 1,
+        "./smoke/train.py": 0,
+        "smoke/*": 0,
+        "train": 0,
+    }
+    for name, status in statuses.items():
+        cli.write("pyproject.toml", f"[[tool.torchrepro.waivers]]\nrepro = '{name}'\nreason = 'x'")
+        assert cli("report", "gate.json", "--rejudge").status == status, name
+
+
+def test_a_script_that_skips_itself_only_on_the_candidate_needs_a_waiver(cli):
+    builds(cli, "pass", "print('too new'); sys.exit(77)")
+    targets = (cli.script(), cli.write("fine.py", "import torch"), "--attempts", "1")
+    done = gate(cli, *targets)
+    assert (done.status, done.lists) == (2, {"inconclusive": ["job"]})
+    waivers = "".join(finding["waiver"] for finding in done.data["gate"]["findings"])
+    assert 'not_tried = "too new"' in waivers
+    cli.write("pyproject.toml", waivers.replace("Say why", "We know that"))
+    assert gate(cli, *targets).status == 0
+
+
+def test_the_same_crash_from_another_line_is_new(cli):
+    builds(cli, SEGV, SEGV)
+    script = cli.write(
+        "job.py", "import torch\ntorch.__version__ < '2.5' or torch.work()\ntorch.work()"
+    )
+    assert gate(cli, script, "--attempts", "4").lists == {"new": ["job"]}
 
 
 def test_a_candidate_that_crashes_on_import_is_new_and_one_that_raises_is_not_tried(cli):

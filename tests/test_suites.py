@@ -1,6 +1,10 @@
 """`--pytest`: each test is a case. The pytest is the real one, on stand-in builds of torch."""
 
+import json
+import os
+import re
 import shlex
+import signal
 import sysconfig
 
 import pytest
@@ -9,10 +13,11 @@ from standin import RAISE, SEGV, torch_wheel, wheel
 
 LISTS = ("new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable")
 SUITE = "tests/test_it.py"
+MANY = "@pytest.mark.parametrize('n', range(20))\n"
 with_and_without_xdist = pytest.mark.parametrize("workers", ["", "-n 2"], ids=["plain", "xdist"])
 
 PREAMBLE = """
-import atexit, os, subprocess, sys, time
+import atexit, os, subprocess, sys, time, unittest
 import pytest, torch
 
 is_new = torch.__version__ == "2.5.0"
@@ -174,7 +179,7 @@ def test_a_module_that_fails_in_collection_is_a_case_and_the_others_run(cli, wor
         assert (list(done.failed), sorted(done.clean)) == (paths, ["test_first", "test_last"])
     else:
         done = gate(cli, "")
-        assert (sorted(done.lists["new"]), done.lists["skipped"]) == (
+        assert (sorted(done.lists["new"]), done.lists["inconclusive"]) == (
             paths,
             ["tests/test_a_crash.py::test_lost"],
         )
@@ -189,15 +194,177 @@ def test_a_module_that_neither_side_collects_is_no_pass(cli):
     assert "a_package_that_is_missing" in done.output
 
 
+def pasted(done):
+    """The waivers that the terminal shows, filled in."""
+    shown = re.findall(r"\[\[tool.torchrepro.waivers]].*?expires = \S+", done.output, re.DOTALL)
+    return [waiver.replace("Say why", "We know that") for waiver in shown]
+
+
+def rejudged(cli, waivers):
+    if not (cli.folder / "gate.json").exists():
+        (cli.folder / "results.json").rename(cli.folder / "gate.json")
+    cli.write("pyproject.toml", "\n".join(waivers))
+    return cli("report", "gate.json", "--rejudge")
+
+
 @with_and_without_xdist
-def test_what_the_candidate_skips_or_lacks_is_not_tried(cli, workers):
-    skips = "@pytest.mark.skipif(is_new, reason='too new')\ndef test_skipped(): pass"
-    suite(cli, skips, "if not is_new:\n  def test_gone(): pass")
-    done = gate(cli, workers)
-    assert done.lists == {"skipped": [f"{SUITE}::test_skipped", f"{SUITE}::test_gone"]}
-    assert "it ran on the baseline; on the candidate, skipped: too new" in done.output
-    assert done.status == 0
-    assert workers or gate(cli, "", "--require", "*test_gone").status == 2
+def test_what_only_the_candidate_skips_or_lacks_needs_one_waiver_for_each_reason(cli, workers):
+    suite(
+        cli,
+        f"{MANY}@pytest.mark.skipif(is_new, reason='too new')\ndef test_skipped(n): pass",
+        f"{MANY}def test_gone(n): pass\nif is_new: del test_gone",
+        "def test_other(): is_new and pytest.skip('too [odd]')",
+        "def test_nowhere(): pytest.skip('too new')",
+    )
+    done = gate(cli, workers, "--markdown", "gate.md", "--html", "gate.html")
+    assert (done.status, len(done.lists["inconclusive"])) == (2, 41)
+    assert done.lists["skipped"] == [f"{SUITE}::test_nowhere"]
+    assert "on the candidate, skipped: too new (and 19 more tests" in done.output
+    for page in ("gate.md", "gate.html"):
+        assert (cli.folder / page).read_text().count("not_tried = ") == 3
+    waivers = pasted(done)
+    assert (len(waivers), rejudged(cli, waivers).status) == (3, 0)
+    wide = "[[tool.torchrepro.waivers]]\nrepro = '*'\nnot_tried = '*too new'\nreason = 'x'"
+    assert len(rejudged(cli, [wide]).data["gate"]["waived"]) == 20
+
+
+def test_tests_whose_fixture_fails_on_both_sides_never_started(cli):
+    suite(
+        cli,
+        "@pytest.fixture\ndef data(n): open(f'no-data-{n}')",
+        "@pytest.fixture\ndef model(): os.abort()",
+        f"{MANY}def test_data(data): pass",
+        f"{MANY}def test_unknown(n, nothing): pass",
+        "def test_model(model): pass",
+        "class TestOld(unittest.TestCase):\n def setUp(self): 1 / 0\n def test_it(self): pass",
+    )
+    done = gate(cli, "")
+    assert (done.status, list(done.lists)) == (2, ["inconclusive"])
+    assert {finding["not_tried"] for finding in done.findings.values()} == {
+        None,
+        "setup fails: FileNotFoundError in data of test_it.py",
+        "setup fails: FixtureLookupError: fixture 'nothing' not found",
+        "setup fails: SIGABRT in model of test_it.py",
+        "setup fails: ZeroDivisionError in setUp of test_it.py",
+    }
+    assert (len(pasted(done)), rejudged(cli, pasted(done)).status) == (4, 0)
+
+
+def test_a_failure_persists_only_if_its_kind_and_place_do(cli):
+    suite(
+        cli,
+        "def check(value): assert value",
+        "def test_earlier():\n is_new and torch.legacy\n assert False",
+        "def test_helper():\n check(not is_new)\n check(False)",
+        "def test_values(): raise ValueError('some words' if is_new else 'others')",
+        "@pytest.fixture\ndef held():\n yield\n assert not is_new",
+        "def test_teardown(held): assert False",
+    )
+    done = gate(cli, "")
+    assert done.lists == {
+        "new": [f"{SUITE}::test_{name}" for name in ("earlier", "helper", "teardown")],
+        "persisting": [f"{SUITE}::test_values"],
+    }
+    assert "in teardown" in done.findings[f"{SUITE}::test_teardown"]["happens"]
+    wide = "[[tool.torchrepro.waivers]]\nrepro = '*'\nnot_tried = '*'\nreason = 'x'"
+    assert rejudged(cli, [wide]).status == 1
+
+
+def test_each_subtest_counts_by_itself(cli):
+    def looping(name, body):
+        return f" def test_{name}(self):\n  for n in range(3):\n   with self.subTest(n=n): {body}"
+
+    suite(
+        cli,
+        "class TestParts(unittest.TestCase):",
+        looping("new", "assert n > is_new"),
+        looping("same", "assert n > 1"),
+        looping("skips", "n and is_new and self.skipTest('too new')"),
+    )
+    done = gate(cli, "")
+    assert done.lists == {
+        "new": [f"{SUITE}::TestParts::test_new"],
+        "persisting": [f"{SUITE}::TestParts::test_same"],
+        "inconclusive": [f"{SUITE}::TestParts::test_skips"],
+    }
+    assert "(n=1)" in done.findings[f"{SUITE}::TestParts::test_new"]["happens"]
+
+
+@pytest.mark.parametrize("options", ["--sw", "--lf --lfnf=none -n 2"])
+def test_no_side_meets_a_pytest_cache(cli, options):
+    cold = "def test_cold(cache):\n was = cache.get('a/b', 0); cache.set('a/b', 1)"
+    suite(cli, "def test_broken(): assert False", f"{cold}\n assert was or not is_new")
+    users = cli.folder / cli.write(".pytest_cache/v/a/b", "1")
+    cli.write("pytest.ini", f"[pytest]\naddopts = -p xdist.plugin {options}")
+    assert gate(cli, "").lists["new"] == [f"{SUITE}::test_cold"]
+    assert [path for path in users.parents[2].rglob("*") if path.is_file()] == [users]
+    builds = [line.split()[0] for line in ran(cli) if line.endswith("test_last")]
+    assert builds == ["2.5.0", "2.4.0"]
+
+
+def test_a_suite_that_never_loads_torch_says_nothing_about_it(cli):
+    cli.write(SUITE, "def test_sum(): assert 1 + 1 == 2")
+    search = cli("bisect", "--pytest", "tests", "--good", "2.4.0", "--bad", "2.5.0")
+    for done in (run(cli, ""), gate(cli, ""), search):
+        assert (done.status, "says nothing about" in done.output) == (2, True), done.output
+
+
+def test_pytest_may_run_without_its_legacy_paths_and_its_cache(cli):
+    suite(cli, "def test_crash(): torch.work()")
+    done = run(cli, f"{SUITE}::test_first -p no:legacypath -p no:cacheprovider")
+    assert (list(done.failed), len(done.clean)) == ([f"{SUITE}::test_crash"], 2)
+
+
+def test_ids_that_differ_in_each_run_go_by_position_and_those_of_a_build_do_not(cli):
+    suite(
+        cli,
+        "@pytest.mark.parametrize('n', [0, 1], ids=lambda n: os.urandom(4).hex())",
+        "def test_random(n): assert not (n and is_new)",
+        "@pytest.mark.parametrize('n', [is_new])\ndef test_renamed(n): pass",
+    )
+    done = gate(cli, "")
+    failed, gone = f"{SUITE}::test_random[position 2]", f"{SUITE}::test_renamed[False]"
+    assert done.lists == {"new": [failed], "inconclusive": [gone]}
+    assert cli(*shlex.split(done.findings[failed]["rerun"])[1:]).status == 1
+    cli.write("gate.json", json.dumps(done.data))
+    cli.write("pyproject.toml", "\n".join(pasted(done)))
+    again = gate(cli, "", "--only-failed", "gate.json")
+    assert (again.status, sorted(again.lists["waived"])) == (0, [failed, gone])
+
+
+def test_expected_failures(cli):
+    suite(
+        cli,
+        "@pytest.mark.xfail(strict=True)\ndef test_mended(): assert is_new",
+        "@pytest.mark.xfail\ndef test_flaky(): assert not is_new or torch.calls() > 2",
+        "@pytest.mark.xfail\ndef test_lost(): assert not is_new",
+    )
+    done = gate(cli, "")
+    assert done.lists == {
+        "fixed": [f"{SUITE}::test_mended"],
+        "inconclusive": [f"{SUITE}::test_lost"],
+    }
+    assert "it now passes" in done.output
+    assert "It passes, but is marked" in run(cli, "-k mended").output
+
+
+@pytest.mark.parametrize(
+    ("command", "stuck_on"), [("run", "2.5.0"), ("gate", "2.5.0"), ("gate", "2.4.0")]
+)
+def test_an_interruption_keeps_what_pytest_had_done(cli, command, stuck_on):
+    waits = f"torch.__version__ == {stuck_on!r} and (open('ready', 'w').close() or time.sleep(99))"
+    suite(cli, "def test_broken(): assert False", f"def test_stuck(): {waits}")
+    os.mkfifo(cli.folder / "ready")
+    builds = ["--torch", "2.5.0"] if command == "run" else ["--from", "2.4.0", "--to", "2.5.0"]
+    harness = cli.start(command, *builds, "--pytest", "tests", "--json", "out.json")
+    (cli.folder / "ready").read_text()
+    harness.send_signal(signal.SIGINT)
+    output = harness.communicate()[0]
+    data = json.loads((cli.folder / "out.json").read_text())
+    assert (harness.returncode, data["complete"]) == (1 if command == "run" else 2, False), output
+    stuck = [r for r in data["results"] if r["build"]["torch"] == stuck_on and "::" in r["repro"]]
+    assert [r["status"] for r in stuck] == ["clean", "reproduced", "error", "error"]
+    assert "test_broken" in output
 
 
 @pytest.mark.parametrize(
@@ -308,7 +475,7 @@ def test_each_failure_at_exit_is_found_behind_another(cli):
 
 def test_node_ids_of_two_files_and_a_file_outside_the_root(cli):
     suite(cli, "def test_crash(): torch.work()")
-    cli.write("tests/test_b.py", "def test_b(): pass")
+    cli.write("tests/test_b.py", "def test_b(): import torch")
     done = cli(
         "run", "--torch", "2.5.0", "--pytest", f"{SUITE}::test_crash tests/test_b.py::test_b"
     )

@@ -1,18 +1,24 @@
 """The rule for passing, over any sequence of things that can happen to a case."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torchrepro.core import verdict
 from torchrepro.core.evidence import records_of
 from torchrepro.core.model import Attempt, Build, Result, Results
 from torchrepro.core.rates import More, Policy
-from torchrepro.core.sorting import sort_case
+from torchrepro.core.sorting import sort_case, sort_test
 
 ATTEMPTS = {
     "clean": Attempt(outcome="clean"),
-    "the failure": Attempt(outcome="crash", signature="a", phase="exit", matched=True),
+    "the failure": Attempt(
+        outcome="crash", signature="a", phase="exit", matched=True, place=["job.py:1"]
+    ),
+    "the failure, elsewhere": Attempt(
+        outcome="crash", signature="d", phase="exit", matched=True, place=["job.py:2"]
+    ),
+    "a failure in a fixture": Attempt(outcome="exception", signature="e", stage="setup"),
     "another failure": Attempt(outcome="exception", signature="b"),
     "a failure, with lost events": Attempt(outcome="hang", signature="c", unwatched="lost"),
     "lost events": Attempt(outcome="clean", unwatched="lost"),
@@ -75,16 +81,42 @@ def test_evidence_holds_only_what_was_measured(rounds):
         assert sum(r.attempts for r in records) == happened.count("clean") + failures_in(happened)
 
 
-@given(rounds, rounds, st.booleans())
-def test_a_gate_calls_clean_only_what_ran_and_never_waits_for_a_stopped_side(before, after, own):
-    (baseline, _), (candidate, happened) = run(before), run(after)
-    outcome = sort_case(baseline, candidate, Policy(), own=own)
+# Most builds do one or two things again and again, and only such runs get far in a gate.
+habits = st.lists(st.sampled_from([*ATTEMPTS, "clean", "the failure"]), min_size=1, max_size=2)
+steady = st.builds(lambda habit, times: [habit * times], habits, st.sampled_from([1, 3, 6]))
+sides = st.one_of(steady, steady, rounds)
+pairs = st.one_of(st.tuples(sides, sides), sides.map(lambda side: (side, side)))
+
+
+@settings(max_examples=1000)
+@given(pairs, st.sampled_from(["repro", "script", "test"]), st.booleans())
+def test_a_gate_passes_only_what_was_tried_and_never_waits_for_a_stopped_side(pair, kind, exact):
+    (baseline, before), (candidate, after) = map(run, pair)
+    own, policy = kind != "repro", Policy(exact=exact)
+    if kind == "test":
+        outcome = sort_test(baseline, candidate, policy)
+    else:
+        outcome = sort_case(baseline, candidate, policy, own=own)
     if isinstance(outcome, More):
-        assert not (baseline.stopped or candidate.stopped)
-    elif outcome.category in ("clean", "fixed"):
-        assert set(happened) == {"clean"}
+        assert kind == "test" or not (baseline.stopped or candidate.stopped)
+        assert outcome.attempts > min(len(baseline.attempts), len(candidate.attempts))
+    elif outcome.category == "clean":
+        assert set(after) == {"clean"}
+    elif outcome.category == "fixed":
+        assert set(after) == {"clean"}
+        assert failures_in(before)
     elif outcome.category == "skipped":
-        assert not failures_in(happened)
+        assert not failures_in(after)
+        assert after[-1] in ("skip", "no API")
+        assert not (own and baseline.attempts)
+    elif outcome.category == "persisting":
+        assert failures_in(before)
+        assert "a failure, with lost events" not in after
+        rates = [side.failures / len(side.attempts) for side in (baseline, candidate)]
+        assert rates[1] <= rates[0] or baseline.failures >= 5
+        if own:
+            assert {event for event in after if "failure" in event} <= set(before)
+            assert any(attempt.stage != "setup" for attempt in candidate.attempts)
     elif outcome.category == "not_comparable":
         assert baseline.skip_kind == "api"
 

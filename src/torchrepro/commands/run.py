@@ -70,10 +70,12 @@ def _run_into(results: Results, engine: Engine, cases: list[Case]) -> None:
     except KeyboardInterrupt:
         results.complete = False
     for suite in suites:
-        names = [*[suite.name] * suite.is_troubled, *suite.names]
+        names = [suite.name, *suite.names] if suite.is_troubled else suite.names
         results.results += map(suite.result, names)
         if not (suite.ran_a_test or suite.is_troubled):
             results.errors.append(f"{suite.name}: no test ran")
+        if suite.lacks_torch:
+            results.errors.append(suite.lacks_torch)
     results.results += [finished[case] for case in others if case in finished]
 
 

@@ -1,13 +1,14 @@
 """From everything that a supervisor saw to one outcome: the first failure is the cause."""
 
 import re
+import zlib
 from typing import Literal
 
 from pydantic import BaseModel
 
 from torchrepro.core.header import Phase
-from torchrepro.core.model import Attempt, Outcome, PythonFrame, Stack
-from torchrepro.core.signatures import library_frames, signature_of, title_of
+from torchrepro.core.model import Attempt, Outcome, Stack, Stage
+from torchrepro.core.signatures import library_frames, signature_of, title_of, users_lines
 
 _MOST_CONSEQUENCES = 10
 _HELPER = re.compile(r"multiprocessing/(resource_tracker|forkserver)\.py:main$")
@@ -40,6 +41,9 @@ class Failure(BaseModel):
     runner: int | None = None
     step: int | None = None
     output: str = ""
+    stage: Stage | None = None
+    subtest: str = ""  # its label
+    is_pytests: bool = False  # pytest reported it, and not the supervisor
 
 
 class StepSeen(BaseModel):
@@ -48,11 +52,12 @@ class StepSeen(BaseModel):
     name: str
     is_test: bool
     runner: int
-    outcome: Literal["passed", "failed", "skipped", "died", "stopped", "unfinished"]
+    outcome: Literal["passed", "failed", "skipped", "xfailed", "died", "stopped", "unfinished"]
     seconds: float = 0
     message: str = ""
-    frames: list[PythonFrame] = []
-    output: str = ""
+    was_called: bool = False  # the test got past its fixtures
+    output: str = ""  # of its last failed report
+    skipped_subtests: dict[str, str] = {}  # the reason, by label
 
 
 class SuiteSeen(BaseModel):
@@ -60,8 +65,10 @@ class SuiteSeen(BaseModel):
     paths: list[str] = []  # those of its arguments that say what to collect
     has_workers: bool = False
     collected: list[str] | None = None
+    parametrised: dict[str, list[str]] = {}  # each function's ids, in the order of their making
     status: int | None = None  # the exit status that pytest meant to have
     steps: list[StepSeen] = []
+    reported: list[Failure] = []
 
 
 class Observation(BaseModel):
@@ -77,6 +84,11 @@ class Observation(BaseModel):
     refused: list[str] = []
     changed: dict[str, str] = {}
     suite: SuiteSeen | None = None
+
+    def model_post_init(self, _: object) -> None:
+        """Keep all failures in one list, which is where their secrets get hidden."""
+        if self.suite:
+            self.failures, self.suite.reported = [*self.failures, *self.suite.reported], []
 
 
 def classify(seen: Observation) -> Attempt:
@@ -126,9 +138,19 @@ def _describe(failure: Failure, seen: Observation) -> Attempt:
         message=failure.message,
         torch_call=failure.torch_call,
         stacks=fold(stacks),
+        stage=failure.stage,
+        subtest=subtest_digest(failure.subtest),
     )
+    attempt.place = users_lines(attempt, seen.torch_files)
     attempt.signature, attempt.title = signature_of(attempt), title_of(attempt)
+    if failure.subtest:
+        attempt.title = f"Subtest {failure.subtest}: {attempt.title}"
     return attempt
+
+
+def subtest_digest(label: str) -> str:
+    """Tells subtests apart without keeping their parameters, which may hold a secret."""
+    return label and f"{zlib.crc32(label.encode(errors='replace')):08x}"
 
 
 def _blame(stack: ThreadStack) -> tuple[bool, ...]:

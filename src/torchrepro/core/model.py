@@ -32,6 +32,7 @@ Command = Literal[
     "sweep",
     "cache",
 ]
+Stage = Literal["collection", "setup", "teardown", "xpass"]
 Places = dict[str, list[str]]  # each a file and a line, as in src/train.py:12
 Status = Literal["reproduced", "other-failure", "clean", "skipped", "error"]
 Verdict = Literal["ok", "known", "unexpected", "not-reproduced", "skipped", "inconclusive"]
@@ -76,6 +77,11 @@ class Attempt(BaseModel):
     message: str = ""
     title: str = ""
     signature: str = ""
+    place: list[str] = Field([], description="The user's lines that led there, innermost first")
+    stage: Stage | None = Field(None, description="Of a test, unless it failed in its own body")
+    subtest: str = Field("", description="A digest of the failed subtest's label")
+    further: list["Attempt"] = Field([], description="The other failures of this run of a test")
+    skipped_subtests: dict[str, str] = Field({}, description="The reason, by such a digest")
     matched: bool = Field(False, description="Whether this is the failure that was looked for")
     torch_call: bool = Field(False, description="The exception is from calling a function of torch")
     unwatched: str | None = Field(None, description="Why a failure could have been missed")
@@ -99,6 +105,10 @@ class Attempt(BaseModel):
     @property
     def failed(self) -> bool:
         return self.outcome != "clean"
+
+    @property
+    def all_failures(self) -> list["Attempt"]:
+        return [self, *self.further] if self.failed else []
 
 
 class Trace(BaseModel):
@@ -192,15 +202,18 @@ class Result(BaseModel):
     def count_of(self, failure: Attempt) -> int:
         """How many attempts have this failure's signature."""
         kind = (failure.matched, failure.signature)
-        return sum(a.failed and (a.matched, a.signature) == kind for a in self.attempts)
+        return sum(
+            any((one.matched, one.signature) == kind for one in attempt.all_failures)
+            for attempt in self.attempts
+        )
 
     @property
     def distinct_failures(self) -> list[Attempt]:
         """The first failure of each signature, those that did not match first."""
         first: dict[tuple[bool, str], Attempt] = {}
         for attempt in self.attempts:
-            if attempt.failed:
-                first.setdefault((attempt.matched, attempt.signature), attempt)
+            for failure in attempt.all_failures:
+                first.setdefault((failure.matched, failure.signature), failure)
         return sorted(first.values(), key=lambda attempt: attempt.matched)
 
 
@@ -246,6 +259,7 @@ class GateFinding(_Part):
     waiver: str = Field("", description="The waiver to paste, or the reason of the one in force")
     unwaived: Category | None = Field(None, description="Set if a waiver can accept it")
     ids: list[str] = Field([], description="What a waiver may call it")
+    not_tried: str | None = Field(None, description="Why it did not start, as a waiver gives it")
     suite: str | None = None
     after: list[str] = []
     resembles: list[Resemblance] = []

@@ -7,15 +7,20 @@ share the allowed error between them.
 from dataclasses import dataclass
 from typing import Literal
 
-from torchrepro.core.statistics import chance_of_excess
+from torchrepro.core.statistics import chance_of_excess, lower_bound
 
 LOOKS = (6, 12, 24, 48, 96, 192, 384)
+_MARGIN = 0.2  # a rise of the rate by this much must be ruled out
 
 
 @dataclass(frozen=True)
 class Count:
     failures: int
     attempts: int
+
+    @property
+    def rate(self) -> float:
+        return self.failures / self.attempts
 
     def __str__(self) -> str:
         return f"{self.failures} of {self.attempts}"
@@ -69,7 +74,23 @@ def compare(baseline: Count, candidate: Count, policy: Policy) -> Decision | Mor
         return More(look) if look else Decision("inconclusive", 1 - chance)
     always = policy.steady and baseline.failures == baseline.attempts
     no_worse = chance > 0.25 and (baseline.failures >= 5 or (fewest >= 24 and chance > 0.6))
-    return More(look) if look and not (always or no_worse) else Decision("persisting")
+    if always or no_worse:
+        return Decision("persisting")
+    if look:
+        return More(look)
+    if _is_shown_no_worse(baseline, candidate, policy):
+        return Decision("persisting")
+    return Decision("inconclusive", 1 - chance)
+
+
+def _is_shown_no_worse(baseline: Count, candidate: Count, policy: Policy) -> bool:
+    """For when no more attempts can be had. Failing to show a rise is not enough."""
+    if candidate.rate <= baseline.rate:
+        return True
+    clean = candidate.attempts - candidate.failures
+    highest = 1 - lower_bound(clean, candidate.attempts, policy.confidence)
+    is_suspect = _excess(candidate, baseline) <= (1 - policy.confidence) / policy.cases / 10
+    return highest <= baseline.rate + _MARGIN and not is_suspect
 
 
 def _excess(one: Count, other: Count) -> float:

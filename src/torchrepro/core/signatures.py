@@ -1,9 +1,11 @@
 """Naming a failure, and telling whether two failures are the same one."""
 
+import difflib
 import itertools
 import re
+from collections.abc import Sequence
 
-from torchrepro.core.frames import GENERATED_CODE
+from torchrepro.core.frames import GENERATED_CODE, is_users
 from torchrepro.core.header import Signature
 from torchrepro.core.model import Attempt, NativeFrame, Stack
 from torchrepro.core.symbols import short_name
@@ -25,6 +27,11 @@ _PYTHON_THREAD = re.compile(r"thread_run|t_bootstrap|pythread_wrapper")
 _HEAP_DAMAGE = "the memory allocator, so the damage came earlier"
 _ENDED_THREAD = "a daemon thread that was inside torch"
 _INTERPRETER = re.compile(r"^(lib)?python\d?|^lib-dynload/|^libffi|^ld-")
+_QUOTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
+_TEMPORARY_NAME = re.compile(r"^tmp\w{8}\b")
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|\[[^]]*]|\([^)]*\)|\S*[\d/]\S*""")
+_CHECKS = ("AssertionError", "Failed")  # the second is pytest's
+_MOST_LINES = 12
 _SYSTEM = re.compile(r"^lib(c|m|pthread|stdc\+\+|gcc_s)[.-]")
 
 
@@ -78,6 +85,26 @@ def place_of(attempt: Attempt) -> list[str]:
     return (library_frames(stack) or _telling(stack.native[:3], in_libraries=False))[:1]
 
 
+def users_lines(attempt: Attempt, torch_files: Sequence[str] = ()) -> list[str]:
+    """The user's lines that led to a failure, innermost first. They are the same on any build."""
+    if is_heap_damage(attempt) or _is_ended_python_thread(attempt):
+        return []  # the process only happened to be there
+    # A worker's exception is raised again by its parent, with the traceback in the message.
+    quoted = _QUOTED_FRAME.findall(attempt.message)[::-1]
+    frames = [*quoted, *((frame.file, frame.line) for frame in _blamed(attempt).python)]
+    checkouts = tuple(file.removesuffix("__init__.py") for file in torch_files)
+    lines = (
+        f"{_TEMPORARY_NAME.sub('tmp', file.rpartition('/')[2])}:{line}"
+        for file, line in frames
+        if is_users(file) and not file.startswith(checkouts)
+    )
+    return list(dict.fromkeys(lines))[:_MOST_LINES]
+
+
+def exception_type(attempt: Attempt) -> str:
+    return attempt.message.strip().split("\n")[0].partition(":")[0]
+
+
 def _python_place(stack: Stack) -> str:
     return stack.python[0].function if stack.python else ""
 
@@ -103,7 +130,8 @@ def signature_of(attempt: Attempt) -> str:
         is_enough = library_frames(stack) or place in ([_HEAP_DAMAGE], [_ENDED_THREAD])
         place = place if is_enough else [*place, _python_place(stack)]
     signal = None if place == [_HEAP_DAMAGE] else attempt.signal
-    parts = [attempt.outcome, signal, attempt.process, attempt.phase, *place]
+    parts = [attempt.outcome, signal, attempt.process, attempt.phase, attempt.stage, *place]
+    parts += [", ".join(attempt.place), attempt.subtest]
     return " | ".join(part for part in parts if part)
 
 
@@ -113,6 +141,9 @@ def title_of(attempt: Attempt) -> str:
     where = where if attempt.rank is None else f"rank {attempt.rank}"
     where += {"import": " while importing torch", "exit": " at exit"}.get(attempt.phase or "", "")
     first_line = attempt.message.strip().split("\n")[0][:160]
+    if attempt.stage == "xpass":
+        return first_line
+    where += f", in {attempt.stage}" if attempt.stage else ""
     if attempt.outcome == "exception":
         return f"Exception in {where}: {first_line}"
     if attempt.outcome == "exit":
@@ -161,15 +192,20 @@ def _all_in(wanted: list[str], frames: list[str]) -> bool:
 
 
 def same_failure(one: Attempt, other: Attempt) -> bool:
-    """Looser than equal signatures, because inlining and stripping differ between builds."""
+    """Whether the kind and the place are the same.
+
+    This is looser than equal signatures, because inlining and stripping differ between builds.
+    """
     if one.signature == other.signature:
         return True
     if is_heap_damage(one) and is_heap_damage(other):
         return True
-    if (one.outcome, one.signal, one.phase) != (other.outcome, other.signal, other.phase):
+    kinds = {(a.outcome, a.signal, a.phase, a.stage, a.subtest) for a in (one, other)}
+    # A deep stack loses its outer end, at a depth that depends on the build.
+    if len(kinds) > 1 or any(a != b for a, b in zip(one.place, other.place, strict=False)):
         return False
     if one.outcome == "exception":
-        return _stable(one.message)[:60] == _stable(other.message)[:60]
+        return _same_exception(one, other)
     if one.outcome not in ("crash", "hang"):
         return False
     if place_of(one) == place_of(other) == [_ENDED_THREAD]:
@@ -178,6 +214,27 @@ def same_failure(one: Attempt, other: Attempt) -> bool:
     if library_frames(first) and library_frames(second):
         return bool(set(library_frames(first)[:3]) & set(library_frames(second)[:3]))
     return bool(first.python) and _python_place(first) == _python_place(second)
+
+
+def _same_exception(one: Attempt, other: Attempt) -> bool:
+    """One line can call much that raises, and then only the message tells which part did."""
+    if exception_type(one) != exception_type(other):
+        return False
+    if _is_users_check(one) and _is_users_check(other):
+        return True
+    return difflib.SequenceMatcher(None, _words(one), _words(other)).ratio() >= 0.5
+
+
+def _is_users_check(attempt: Attempt) -> bool:
+    frames = _blamed(attempt).python
+    is_raised = bool(frames and is_users(frames[0].file) and "raise " in frames[0].source)
+    return bool(attempt.place) and (is_raised or exception_type(attempt) in _CHECKS)
+
+
+def _words(attempt: Attempt) -> list[str]:
+    """The first line of a message, without the values in it."""
+    line = attempt.message.strip().split("\n")[0][:500].partition(":")[2]
+    return _VALUE.sub(" ", line).split()
 
 
 def is_locatable(attempt: Attempt) -> bool:

@@ -1,15 +1,25 @@
-"""Sorts one case of a gate by what it did on the baseline and on the candidate."""
+"""Sorts one case of a gate by what it did on the baseline and on the candidate.
+
+The rule, from which every category follows:
+
+- A side counts as tried only if the target started, loaded that build's torch, was watched
+  throughout, reached its real end, and met nothing that the other side left. The engine stops a
+  side that falls short, or says so in its attempts; `_earned` lets no such case pass.
+- Two failures are the same only if their kind and place are: see `signatures.same_failure`.
+- Nothing that the user named is dropped or merged: what ran on the baseline must run on the
+  candidate, and each failure of a test counts by itself.
+- Whatever is not shown to pass is inconclusive, which exits 2.
+"""
 
 import dataclasses
-import itertools
 from dataclasses import dataclass
 
 from torchrepro.core.model import Attempt, Category, Result
 from torchrepro.core.rates import LOOKS, Count, More, Policy, compare
-from torchrepro.core.signatures import is_locatable, lacks_api, same_failure
+from torchrepro.core.signatures import exception_type, is_locatable, lacks_api, same_failure
 from torchrepro.core.statistics import chance_of_excess
 
-RAN_BEFORE = "it ran on the baseline"
+_PASSING = ("clean", "fixed", "persisting", "skipped")
 _WORST_FIRST = ("new", "inconclusive", "persisting", "fixed", "clean")
 _IMPORT_CRASHES_THAT_BLOCK = 3
 _ENOUGH_FOR_RARE_WAYS = 24  # attempts on each side
@@ -24,6 +34,7 @@ class Sorted:
     failure: Attempt | None = None
     confidence: float | None = None
     waivable: bool = False  # a waiver can accept it although it is not new
+    not_tried: str | None = None  # the reason, by which one waiver can accept many cases
 
 
 def sort_case(baseline: Result, candidate: Result, policy: Policy, *, own: bool) -> Sorted | More:
@@ -31,6 +42,56 @@ def sort_case(baseline: Result, candidate: Result, policy: Policy, *, own: bool)
 
     `own` says that the target has no signatures, so that any failure is the one looked for.
     """
+    return _earned(_sort_script(baseline, candidate, policy, own), baseline, candidate, own)
+
+
+def sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | More:
+    """Sort one test of a suite. Unlike a script, it may raise alike on both sides and pass."""
+    return _earned(_sort_test(baseline, candidate, policy), baseline, candidate, own=True)
+
+
+def _earned(
+    outcome: Sorted | More, baseline: Result, candidate: Result, own: bool
+) -> Sorted | More:
+    """Let a passing category stand only if the candidate was tried as far as the baseline was."""
+    if isinstance(outcome, More) or outcome.category not in _PASSING:
+        return outcome
+    if own and baseline.attempts and candidate.status == "skipped":
+        return _untried("it ran on the baseline; on the candidate,", candidate.stopped or "")
+    skipped_before = {name for one in baseline.attempts for name in one.skipped_subtests}
+    for attempt in candidate.attempts:
+        if attempt.unwatched:
+            return Sorted("inconclusive", f"on the candidate, {attempt.unwatched}", outcome.failure)
+        for name, why in attempt.skipped_subtests.items():
+            if baseline.attempts and name not in skipped_before:
+                return _untried("on the candidate alone, a subtest is", why)
+    if outcome.category != "persisting" or not own:
+        return outcome
+    first = candidate.attempts[0]
+    if all(attempt.stage in ("collection", "setup") for attempt in candidate.attempts):
+        cause = f"{first.stage} fails: {_cause_of(first)}"
+        return _untried("it never started, since on both sides", cause, first)
+    for failure in candidate.distinct_failures:
+        if failure.outcome != "exception" and not is_locatable(failure):
+            why = "fails on both sides, with nothing to show that it is the same failure"
+            return Sorted("inconclusive", why, failure, waivable=True)
+    return outcome
+
+
+def _untried(lead: str, reason: str, failure: Attempt | None = None) -> Sorted:
+    return Sorted("inconclusive", f"{lead} {reason}", failure, waivable=True, not_tried=reason)
+
+
+def _cause_of(failure: Attempt) -> str:
+    """Words that all the tests share which one broken fixture or import keeps from starting."""
+    frame, is_raised = failure.users_frame, failure.outcome == "exception"
+    kind = exception_type(failure) if is_raised else failure.signal or failure.outcome
+    if frame is None or kind in ("ImportError", "ModuleNotFoundError"):
+        return failure.message.partition("\n")[0].partition(" (/")[0] if is_raised else kind
+    return f"{kind} in {frame.function} of {frame.file.rpartition('/')[2]}"
+
+
+def _sort_script(baseline: Result, candidate: Result, policy: Policy, own: bool) -> Sorted | More:
     if settled := _not_tried(baseline, candidate, own):
         return settled
     if settled := _tested_nothing(baseline, candidate, own):
@@ -44,41 +105,36 @@ def sort_case(baseline: Result, candidate: Result, policy: Policy, *, own: bool)
     return outcome
 
 
-def sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | More:
-    """Sort one test of a suite. Its assertions are failures too, whatever their message."""
-    failure = next(iter(candidate.distinct_failures), None)
-    if candidate.verdict == "skipped" and baseline.attempts:
-        return Sorted("skipped", f"{RAN_BEFORE}; on the candidate, {candidate.summary}")
+def _sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | More:
+    failures = candidate.distinct_failures
+    failure = next(iter(failures), None)
     if baseline.verdict == "skipped" and failure:
+        if all(one.stage == "xpass" for one in failures):
+            why = "it now passes; remove its mark as an expected failure, or pytest will fail it"
+            return Sorted("fixed", why)
         outcome = _without_baseline(baseline, candidate, failure, own=True)
         return dataclasses.replace(outcome, waivable=True)
-    if not (baseline.attempts and candidate.attempts) or "inconclusive" in (
-        baseline.verdict,
-        candidate.verdict,
+    sides = (baseline, candidate)
+    if candidate.verdict == "skipped" or any(
+        not side.attempts or side.verdict == "inconclusive" for side in sides
     ):
         return _not_tried(baseline, candidate, own=True) or Sorted("clean", candidate.summary)
-    native = [one for one in candidate.distinct_failures if one.outcome != "exception"]
-    always = all(side.failures == len(side.attempts) for side in (baseline, candidate))
-    added = [one for one in native if not _count(baseline, one, own=True).failures]
-    if always and not added:
+    always = all(side.failures == len(side.attempts) for side in sides)
+    if always and all(_is_no_commoner(one, baseline, candidate) for one in failures):
         return Sorted("persisting", _counts(_any(baseline), _any(candidate)), failure)
     fewest = min(len(baseline.attempts), len(candidate.attempts))
-    if baseline.failures and not candidate.failures and baseline.stopped:
-        return Sorted("clean", candidate.summary)
-    if baseline.failures and not candidate.failures and fewest < _ENOUGH_FOR_A_FIX:
-        return More(_ENOUGH_FOR_A_FIX)
-    if baseline.failures + candidate.failures == 1:
-        if failure and fewest >= _ENOUGH_FOR_RARE_WAYS:
-            why = f"failed once on the candidate, and not in {fewest - 1} more runs"
-            return Sorted("inconclusive", why, failure, waivable=True)
-        if not failure and fewest >= LOOKS[0]:
+    if baseline.failures and not failure:
+        if baseline.stopped or (baseline.failures == 1 and fewest >= LOOKS[0]):
             return Sorted("clean", candidate.summary)
-    sorted_ = _sort_failures(native, baseline, candidate, policy, own=True)
-    if isinstance(sorted_, Sorted) and sorted_.category == "persisting" and added:
-        counts = _counts(*(_count(side, added[0], own=True) for side in (baseline, candidate)))
-        sorted_ = Sorted("inconclusive", f"fails on both, and in a new way {counts}", added[0])
-    if isinstance(sorted_, Sorted) and sorted_.category == "inconclusive":
-        return dataclasses.replace(sorted_, waivable=True)
+        if fewest < _ENOUGH_FOR_A_FIX:
+            return More(_ENOUGH_FOR_A_FIX)
+    sorted_ = _sort_failures(failures, baseline, candidate, policy, own=True)
+    if isinstance(sorted_, Sorted):
+        return dataclasses.replace(sorted_, waivable=sorted_.category == "inconclusive")
+    added = _added(failures, baseline)
+    if fewest >= _ENOUGH_FOR_RARE_WAYS and _having(candidate, added).failures == 1:
+        why = f"failed so once on the candidate, and not in {fewest - 1} more runs"
+        return Sorted("inconclusive", why, added[0], waivable=True)
     return sorted_
 
 
@@ -97,8 +153,8 @@ def _sort_failures(
         fewest = min(len(baseline.attempts), len(candidate.attempts))
         is_no_worse = isinstance(whole, Sorted) and whole.category in ("persisting", "fixed")
         if is_no_worse and (fewest >= _ENOUGH_FOR_RARE_WAYS or not candidate.failures):
-            suspects = (_is_suspect(failure, baseline, candidate) for failure in failures)
-            outcomes = list(itertools.compress(outcomes, suspects))
+            doubtful = _doubtful(failures, baseline, candidate)
+            outcomes = [_sort_failure(one, baseline, candidate, policy, own) for one in doubtful]
         outcomes.insert(0, whole)
     decided = [outcome for outcome in outcomes if isinstance(outcome, Sorted)]
     worst = min(decided, key=lambda one: _WORST_FIRST.index(one.category), default=None)
@@ -111,10 +167,34 @@ def _sort_failures(
     return open_ones[0] if open_ones or worst is None else worst
 
 
-def _is_suspect(failure: Attempt, baseline: Result, candidate: Result) -> bool:
-    before, after = (_count(side, failure, own=True) for side in (baseline, candidate))
+def _doubtful(failures: list[Attempt], baseline: Result, candidate: Result) -> list[Attempt]:
+    """The ways that still count, once a target is known to fail no more often as a whole.
+
+    Some races end differently each time. So rare ways that the baseline lacks are let go if
+    it has as many of its own that it never repeats.
+    """
+    added = _added(failures, baseline) if candidate.failures else []
+    once = [one for one in baseline.distinct_failures if _count(baseline, one, True).failures == 1]
+    scatters = once and not _is_suspect(_having(baseline, once), _having(candidate, added))
+    return [
+        one
+        for one in failures
+        if (one in added and not scatters)
+        or _is_suspect(_count(baseline, one, True), _count(candidate, one, True))
+    ]
+
+
+def _is_suspect(before: Count, after: Count) -> bool:
     chance = chance_of_excess(after.failures, after.attempts, before.failures, before.attempts)
     return chance <= _SUSPECT
+
+
+def _added(failures: list[Attempt], baseline: Result) -> list[Attempt]:
+    return [one for one in failures if not _count(baseline, one, own=True).failures]
+
+
+def _is_no_commoner(failure: Attempt, baseline: Result, candidate: Result) -> bool:
+    return _count(candidate, failure, own=True).rate <= _count(baseline, failure, own=True).rate
 
 
 def ways_of(baseline: Result, candidate: Result) -> list[str]:
@@ -202,7 +282,8 @@ def _sort_counts(before: Count, after: Count, failure: Attempt, policy: Policy) 
     decision = compare(before, after, policy)
     if isinstance(decision, More):
         return decision
-    doubt = ": too few to tell a new failure from chance" * (decision.category == "inconclusive")
+    question = "whether it is worse" if before.failures else "a new failure from chance"
+    doubt = f": too few to tell {question}" if decision.category == "inconclusive" else ""
     return Sorted(decision.category, _counts(before, after) + doubt, failure, decision.confidence)
 
 
@@ -218,10 +299,15 @@ def _count(result: Result, failure: Attempt, own: bool) -> Count:
     """All the signatures that a header accepts are one failure."""
     if failure.matched and not own:
         return Count(result.matches, len(result.attempts))
-    alike = {
-        other.signature
-        for other in result.distinct_failures
-        if other.matched == failure.matched and same_failure(other, failure)
-    }
-    same = (a for a in result.attempts if a.matched == failure.matched and a.signature in alike)
-    return Count(sum(attempt.failed for attempt in same), len(result.attempts))
+    ways = (other for other in result.distinct_failures if other.matched == failure.matched)
+    return _having(result, [other for other in ways if same_failure(other, failure)])
+
+
+def _having(result: Result, ways: list[Attempt]) -> Count:
+    """The attempts that have the signature of any of these failures."""
+    kinds = {(way.matched, way.signature) for way in ways}
+    failed = (
+        any((one.matched, one.signature) in kinds for one in attempt.all_failures)
+        for attempt in result.attempts
+    )
+    return Count(sum(failed), len(result.attempts))

@@ -1,6 +1,7 @@
 """One pass through a pytest suite, over as many pytest processes as its crashes make it take."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from torchrepro.core.classify import (
@@ -8,13 +9,15 @@ from torchrepro.core.classify import (
     Observation,
     StepSeen,
     SuiteSeen,
-    ThreadStack,
     classify,
+    subtest_digest,
 )
 from torchrepro.core.model import Attempt
+from torchrepro.core.positions import Ids
 
 _USUAL_STATUSES = (None, 0, 1, 5)  # pytest's: all passed, some failed, none was collected
 _LAST_LINES = 8
+NO_TORCH = "no process loaded this build's torch, so the suite says nothing about it"
 
 
 @dataclass
@@ -25,8 +28,11 @@ class Pass:
     after: tuple[str, ...] = ()  # run first in every process, and not judged
     in_one_process: bool = False  # whatever `-n` says
     share: float = 1  # of the budget that is left
+    ids: Ids = field(default_factory=Ids)
+    torch_files: set[str] = field(default_factory=set)
     attempts: dict[str, Attempt] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)  # with the reason
+    xfailed: set[str] = field(default_factory=set)  # of those, the ones that ran
     stopped: dict[str, str] = field(default_factory=dict)  # neither failed nor passed, and why
     stray: Attempt | None = None  # a failure while no test ran, as at exit
     before_stray: list[str] = field(default_factory=list)  # the tests of the process that had it
@@ -55,7 +61,20 @@ class Pass:
             "only": None if wanted is None else [*self.after, *wanted],
             "without": broken,
             "in_one_process": self.in_one_process,
+            "first_ids": self.ids.first,
+            "by_position": sorted(self.ids.by_position),
         }
+
+    def rename(self, new: dict[str, str]) -> None:
+        def renamed(names: Iterable[str]) -> list[str]:
+            return [new.get(name, name) for name in names]
+
+        self.attempts = {new.get(name, name): one for name, one in self.attempts.items()}
+        self.skipped = {new.get(name, name): why for name, why in self.skipped.items()}
+        self.stopped = {new.get(name, name): why for name, why in self.stopped.items()}
+        self._history = {new.get(name, name): renamed(ran) for name, ran in self._history.items()}
+        self.xfailed, self.before_stray = set(renamed(self.xfailed)), renamed(self.before_stray)
+        self.tests = self.tests and renamed(self.tests)
 
     def failure_of(self, name: str) -> Attempt | None:
         attempt = self.attempts.get(name)
@@ -95,7 +114,12 @@ class Pass:
         assert seen.suite
         before = self._progress()
         if self.facts.root is None:
-            self.facts = seen.suite.model_copy(update={"steps": [], "collected": None})
+            bulk: dict[str, object] = {"steps": [], "collected": None, "parametrised": {}}
+            self.facts = seen.suite.model_copy(update=bulk)
+        self.torch_files.update(seen.torch_files)
+        for function, ids in seen.suite.parametrised.items():
+            if set(self.ids.first.setdefault(function, ids)) != set(ids):
+                self.ids.unsteady.add(function)
         if self.tests is None and seen.suite.collected is not None:
             self.tests = [name for name in seen.suite.collected if name not in self.after]
         # pytest decides what an exception means; a test may well expect one in a worker.
@@ -103,7 +127,7 @@ class Pass:
         is_own_status = seen.suite.status in (None, seen.exit_status)
         for failure in seen.failures:
             is_pytests_exit = (failure.outcome, failure.step) == ("exit", None) and is_own_status
-            if failure.outcome != "exception" and not is_pytests_exit:
+            if failure.is_pytests or (failure.outcome != "exception" and not is_pytests_exit):
                 failures[failure.step].append(failure)
         ran: dict[int | None, list[str]] = defaultdict(list)
         for index, step in enumerate(seen.suite.steps):
@@ -141,22 +165,21 @@ class Pass:
         """A path is collected in several steps, and by each worker. Its first failure stands."""
         if self.failure_of(step.name) or step.name in self.stopped:
             return
-        failures = failures or _own_failure(step)
-        if failures:
-            if step.outcome == "failed" and failures[0].outcome != "exception":
-                failures = [*failures, *_own_failure(step)]
-            captured = step.output or failures[0].output or seen.output
-            update = {"failures": failures, "seconds": step.seconds, "output": captured}
-            status = seen.exit_status if failures[0].outcome == "exit" else None
-            attempt = classify(seen.model_copy(update=update | {"exit_status": status}))
-            self.attempts[step.name] = attempt
+        skipped = {subtest_digest(label): why for label, why in step.skipped_subtests.items()}
+        if found := _failures_of(step, failures, seen):
+            found[0].further, found[0].skipped_subtests = found[1:], skipped
+            self.attempts[step.name] = found[0]
             self._history[step.name] = ran if step.is_test else [step.name]
             self.skipped.pop(step.name, None)
         elif step.outcome == "passed" and step.name not in self.skipped:
             seconds = round(step.seconds, 3)
-            self.attempts[step.name] = Attempt(outcome="clean", seconds=seconds, mode=seen.mode)
-        elif step.outcome == "skipped" and step.name not in self.attempts:
+            self.attempts[step.name] = Attempt(
+                outcome="clean", seconds=seconds, mode=seen.mode, skipped_subtests=skipped
+            )
+        elif step.outcome in ("skipped", "xfailed") and step.name not in self.attempts:
             self.skipped[step.name] = step.message
+            if step.outcome == "xfailed":
+                self.xfailed.add(step.name)
         elif step.outcome == "stopped":
             self.stopped[step.name] = step.message
 
@@ -165,22 +188,35 @@ class Pass:
         failed = [(name, one) for name, one in self.attempts.items() if one.failed]
         failed += [("", self.stray)] if self.stray else []
         seconds = sum(attempt.seconds for attempt in self.attempts.values())
+        whole = {"seconds": seconds, "torch_files": sorted(self.torch_files)}
         if failed:
             name, attempt = min(failed, key=lambda pair: pair[1].outcome == "exception")
             title = f"{name}: {attempt.title}" if name else attempt.title
-            return attempt.model_copy(update={"title": title, "seconds": seconds})
+            later = [*attempt.consequences, *(one.title for one in attempt.further)]
+            alone = {"title": title, "consequences": later, "further": [], "skipped_subtests": {}}
+            return attempt.model_copy(update=whole | alone)
         why_none = next(iter(self.skipped.values()), "none was collected")
         nothing_ran = not any(name in self.attempts for name in self.tests or ())
         gap = self.problem or next(iter(self.stopped.values()), None)
         gap = gap or (f"no test ran: {why_none}" if nothing_ran else None)
-        return Attempt(outcome="clean", seconds=seconds, unwatched=gap)
+        gap = gap or (None if self.torch_files else NO_TORCH)
+        return Attempt(outcome="clean", unwatched=gap).model_copy(update=whole)
 
 
-def _own_failure(step: StepSeen) -> list[Failure]:
-    """What pytest reported, or the end of a process that left no other trace."""
-    last = Failure(outcome="exit", time=float("inf"), main=True)
-    if step.outcome == "failed":
-        stack = ThreadStack(threads=["the test"], python=step.frames)
-        raised = {"outcome": "exception", "message": step.message, "stacks": [stack]}
-        return [last.model_copy(update=raised)]
-    return [last] if step.outcome == "died" else []
+def _failures_of(step: StepSeen, failures: list[Failure], seen: Observation) -> list[Attempt]:
+    """What the supervisor saw of a step, as one failure, and then each that pytest reported."""
+
+    def attempt(failures: list[Failure], output: str) -> Attempt:
+        status = seen.exit_status if failures[0].outcome == "exit" else None
+        facts = {"seconds": step.seconds, "output": output or seen.output, "exit_status": status}
+        return classify(seen.model_copy(update={"failures": failures, **facts}))
+
+    reported = [attempt([one], one.output) for one in failures if one.is_pytests]
+    native = [one for one in failures if not one.is_pytests]
+    if step.outcome == "died" and not native:  # and left no other trace
+        native = [Failure(outcome="exit", time=0, main=True)]
+    if not native:
+        return reported
+    stage = "collection" if not step.is_test else None if step.was_called else "setup"
+    native = [failure.model_copy(update={"stage": stage}) for failure in native]
+    return [attempt(native, native[0].output or step.output), *reported]

@@ -125,6 +125,5 @@ def _confirmed(items: list[str], fails: Callable[[Sequence[str]], bool]) -> list
 def _is_alike(failure: Attempt | None, first: Attempt | None) -> bool:
     if failure is None or first is None:
         return False
-    if failure.outcome == first.outcome == "exception":  # whose message may hold any value
-        return failure.message.partition(":")[0] == first.message.partition(":")[0]
-    return same_failure(failure, first)
+    again = failure.all_failures
+    return all(any(same_failure(one, other) for other in again) for one in first.all_failures)

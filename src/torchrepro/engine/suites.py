@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from torchrepro.catalogue.targets import suite_target
 from torchrepro.core import verdict
 from torchrepro.core.model import Attempt, Result
-from torchrepro.core.suite import Pass
+from torchrepro.core.positions import Ids
+from torchrepro.core.suite import NO_TORCH, Pass
 from torchrepro.engine.cases import Case
 from torchrepro.engine.culprits import Culprits, Recipe
 from torchrepro.engine.runner import Engine
 
 _NOT_AGAIN = "it did not fail again, alone or after the tests before it, or was not tried again"
+_CHANCES_TO_PASS = 5  # for a test that is marked as one that may fail
 
 
 class Suite:
@@ -24,6 +26,7 @@ class Suite:
         self.case = case
         self.name = case.name
         self.recipes: dict[str, Recipe] = {}
+        self.ids = Ids()
         self._engine = engine
         self._passes: list[Pass] = []  # those of the whole suite
         self._whole = case.result("error", "it never ran")  # its build, and what stopped it
@@ -35,6 +38,7 @@ class Suite:
     def run(self, only: list[str] | None = None, *, share: float = 1) -> None:
         """Make as many passes as the case has attempts. `share` is its part of the budget."""
         count = self.case.attempts or 1
+        self.ids.expect(only or [])
         where = f"{self.name} on {self.case.cell.torch or self.case.cell.python}"
         for number in range(1, count + 1):
             self._engine.provider.progress.status(f"{where}: run {number} of {count}")
@@ -65,6 +69,41 @@ class Suite:
     @property
     def ran_a_test(self) -> bool:
         return any(name in one.attempts for one in self._passes for name in one.tests or ())
+
+    @property
+    def xfailed(self) -> list[str]:
+        return [name for name in self.names if any(name in one.xfailed for one in self._passes)]
+
+    @property
+    def lacks_torch(self) -> str | None:
+        """The error, if all of the suite ran without torch. A part of it may well do that."""
+        whole = [one for one in self._passes if one.only is None and not one.problem]
+        if not (self.ran_a_test and whole) or any(one.torch_files for one in whole):
+            return None
+        return f"{self.name} on {self._whole.build.label}: {NO_TORCH}"
+
+    def collect_again(self, functions: set[str]) -> None:
+        """Find out whether these tests get the same ids in each run."""
+        self._run(
+            Pass(sorted({name.partition("::")[0] for name in functions}), in_one_process=True)
+        )
+
+    def go_by_position(self, functions: set[str]) -> None:
+        """Name the tests of these functions by position, before any result is asked for."""
+        new = self.ids.go_by_position(functions - self.ids.by_position)
+        for record in self._passes:
+            record.rename(new)
+        self.recipes = {new.get(name, name): recipe for name, recipe in self.recipes.items()}
+        self._scope = self._scope and [new.get(name, name) for name in self._scope]
+
+    def retry_expected_failures(self, names: Sequence[str]) -> None:
+        """Give more chances to tests that failed as their marks allow, since they may be flaky."""
+        for _ in range(_CHANCES_TO_PASS):
+            if left := [name for name in names if not self._start(name).attempts]:
+                self._repeat_once(left, Recipe())
+        for result in map(self._start, names):
+            if result.attempts:
+                result.stopped = result.skip_kind = None
 
     def explain(self, names: Sequence[str]) -> None:
         """Find out what each of these failed tests needs in order to fail."""
@@ -144,14 +183,16 @@ class Suite:
             if path in words:
                 words.remove(path)
         root = os.path.relpath(facts.root)
-        wanted = [name if root == "." else f"{root}/{name}" for name in (*recipe.after, *names)]
+        needed = dict.fromkeys(map(self.ids.to_run, (*recipe.after, *names)))
+        wanted = [name if root == "." else f"{root}/{name}" for name in needed]
         if not all(os.path.exists(one.partition("::")[0]) for one in wanted):
             return self.case  # as with --pyargs, where a node id is no path
         words = [*words[::-1], *wanted]
-        target = suite_target(shlex.join([*words, *["-n0"] * facts.has_workers]))
+        target = suite_target(shlex.join([*words, "-n0"] if facts.has_workers else words))
         return dataclasses.replace(self.case, target=dataclasses.replace(target, id=name))
 
     def _run(self, record: Pass) -> Pass:
+        record.ids = self.ids
         try:
             result = self._engine.run_pass(self.case, record)
         except KeyboardInterrupt:
@@ -194,8 +235,10 @@ class Suite:
             reason, is_skip = record.why_not_run(name)
             result.stopped = logbook.redact(reason)
             result.skip_kind = self._whole.skip_kind or ("other" if is_skip else None)
-        elif attempt.failed:
-            attempt.matched = True
-            result.attempts.append(logbook.file(attempt, name, result.build, self._logged[name]))
-        else:
-            result.attempts.append(attempt)
+            return
+        skipped = attempt.skipped_subtests
+        skipped.update({subtest: logbook.redact(why) for subtest, why in skipped.items()})
+        for failure in attempt.all_failures:
+            failure.matched = True
+            logbook.file(failure, name, result.build, self._logged[name])
+        result.attempts.append(attempt)

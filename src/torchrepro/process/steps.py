@@ -1,8 +1,10 @@
 """What the pytest plugin says of a suite. A step is one test, or the collection of one path."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+from torchrepro.process.stacks import python_frames
 
 
 @dataclass
@@ -16,7 +18,9 @@ class Step:
     outcome: str = "unfinished"
     message: str = ""
     frames: Sequence[tuple[str, str, int]] = ()
+    was_called: bool = False
     output: str = ""
+    skipped_subtests: dict[str, str] = field(default_factory=dict)
 
 
 class Steps:
@@ -24,7 +28,9 @@ class Steps:
         self.all: list[Step] = []
         self.open: dict[int, Step] = {}  # by runner
         self.parents: dict[int, int] = {}  # of every process that was seen, by its id
-        self.facts: dict[str, object] = {}  # the other fields of core.classify.SuiteSeen
+        self._reported: list[dict[str, Any]] = []
+        # The other fields of core.classify.SuiteSeen.
+        self.facts: dict[str, object] = {"reported": self._reported}
         self.has_lost_runner = False
         self._of_runner: dict[int, list[Step]] = {}
         self._finished: dict[int, float] = {}
@@ -35,18 +41,33 @@ class Steps:
                 self.facts |= dict(zip(("root", "paths", "has_workers"), details, strict=True))
             case "collected":
                 self.facts.setdefault("collected", details[0])
+                self.facts.setdefault("parametrised", details[1])
             case "status":
                 self.facts["status"] = details[0]
             case "began":
                 step = self.open[pid] = Step(len(self.all), details[0], details[1], pid, time)
                 self.all.append(step)
                 self._of_runner.setdefault(pid, []).append(step)
-            case "ended" if pid in self.open:  # else a test forked, and the child went on
+            case "called" if pid in self.open:  # else a test forked, and the child went on
+                self.open[pid].was_called = True
+            case "raised" if pid in self.open:
+                self._add_reported(self.open[pid], time, **details[0])
+            case "skipped-subtest" if pid in self.open:
+                self.open[pid].skipped_subtests[details[0]] = details[1]
+            case "ended" if pid in self.open:
                 step = self.open.pop(pid)
                 step.ended = time
-                vars(step).update(zip(_ENDING, details, strict=False))
+                step.outcome, step.message = details
             case "finished":
                 self._finished[pid] = time
+
+    def _add_reported(self, step: Step, time: float, frames: Any, **facts: Any) -> None:
+        stack = {"threads": ["the test"], "python": python_frames(frames)}
+        same = {"outcome": "exception", "main": True, "is_pytests": True}
+        self._reported.append(
+            {**same, **facts, "time": time, "step": step.index, "stacks": [stack]}
+        )
+        step.output = facts["output"]
 
     def last_heard(self, pid: int) -> float:
         """When this process last began or ended a step, if it is a runner."""
@@ -75,6 +96,3 @@ class Steps:
             return None
         step = next((s for s in reversed(self._of_runner[runner]) if s.began <= moment), None)
         return step if step and (step.is_test or moment <= (step.ended or moment)) else None
-
-
-_ENDING = ("outcome", "message", "frames", "output")

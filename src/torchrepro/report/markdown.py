@@ -129,7 +129,8 @@ def _gate(gate: Gate, results: list[Result]) -> Iterator[str]:
     before, after = by_case(results, "baseline"), by_case(results, "candidate")
     sections, left_out = {}, 0
     for category in wording.GATE_SECTIONS:
-        sections[category], more = wording.first_tests(wording.section_of(gate, category))
+        findings = wording.once_per_reason(wording.section_of(gate, category))
+        sections[category], more = wording.first_tests(findings)
         left_out += more
     changes = [finding for section in sections.values() for finding in section]
     rows = [

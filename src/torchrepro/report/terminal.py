@@ -215,7 +215,7 @@ def _show_gate(gate: Gate, results: list[Result], screen: Screen) -> None:
         if findings:
             style = f"bold {_SECTION_STYLES.get(category, '')}"
             screen.line(f"\n{title.upper()} ({len(findings)})", style)
-        findings, left_out = wording.first_tests(findings, 5)
+        findings, left_out = wording.first_tests(wording.once_per_reason(findings), 5)
         for finding in findings:
             screen.line(f"{finding.case}: {finding.explanation}", indent=2)
             if category in ("new", "waived", "inconclusive"):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from torchrepro.core.frames import installed_name
+from torchrepro.core.gating import by_reason
 from torchrepro.core.model import (
     Attempt,
     Bisect,
@@ -21,7 +22,6 @@ from torchrepro.core.model import (
     Triage,
 )
 from torchrepro.core.signatures import is_interpreter
-from torchrepro.core.sorting import RAN_BEFORE
 from torchrepro.core.text import counted, percent
 from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
@@ -229,9 +229,16 @@ def first_tests(items: Sequence[Listed], most: int = 10) -> tuple[list[Listed], 
 
 
 def section_of(gate: Gate, category: str) -> list[GateFinding]:
-    """A test that ran on the baseline comes before those that ran on neither side."""
-    findings = [finding for finding in gate.findings if finding.category == category]
-    return sorted(findings, key=lambda finding: not finding.explanation.startswith(RAN_BEFORE))
+    return [finding for finding in gate.findings if finding.category == category]
+
+
+def once_per_reason(findings: Sequence[GateFinding]) -> list[GateFinding]:
+    """Of the tests that were not tried for one reason, the first stands for all."""
+    shown = []
+    for first, *rest in by_reason(findings):
+        more = f" (and {counted(len(rest), 'more test')}, for the same reason)" if rest else ""
+        shown.append(first.model_copy(update={"explanation": first.explanation + more}))
+    return shown
 
 
 def bisect_facts(bisect: Bisect) -> dict[str, str]:

@@ -45,6 +45,7 @@ def finding_for(pair: Pair, flags: list[str]) -> GateFinding:
         finding.bisect = _bisect_command(pair, flags)
     if outcome.category == "new" or outcome.waivable:
         finding.unwaived, finding.ids = outcome.category, case.target.ids
+        finding.not_tried = outcome.not_tried
     return finding
 
 

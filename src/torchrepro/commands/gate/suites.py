@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 from torchrepro.commands.gate.pairs import SIDES, Pair
+from torchrepro.core.positions import function_of
 from torchrepro.core.rates import More, Policy
 from torchrepro.core.sorting import Sorted, sort_test
 from torchrepro.engine.runner import Engine
@@ -19,54 +20,78 @@ class SuiteGate:
         self._suites: dict[str, Suite] = {side: Suite(engine, pair.cases[side]) for side in SIDES}
         self._name = pair.case.name
         self._sorted: dict[str, Sorted] = {}
+        self._was_interrupted = False
 
     def run(self, case_count: int, on_sorted: Callable[[Pair], None]) -> None:
         """`case_count` is that of the whole gate, in which a suite counts as one."""
+        try:
+            self._run_once()
+        except KeyboardInterrupt:
+            self._was_interrupted = True
+            raise
+        finally:  # what both sides have done is sorted even then
+            names = self._names()
+            policy = Policy(self._engine.options.confidence, case_count + len(names))
+            wanted = self._sort(names, policy, on_sorted)
         baseline, candidate = self._suites.values()
-        baseline.run(self._only, share=0.5)
-        candidate.run(self._only)
-        names = self._names()
-        policy = Policy(self._engine.options.confidence, case_count + len(names))
-        wanted = self._sort(names, policy, on_sorted)
-        for side, suite, other in zip(
-            SIDES, (baseline, candidate), (candidate, baseline), strict=True
-        ):
+        for side, other in (("candidate", baseline), ("baseline", candidate)):
+            suite = self._suites[side]
             failed = [name for name in wanted if suite.result(name).failures]
             self._tell(side, failed)
             suite.explain(failed)
             other.check_recipes([name for name in failed if not other.result(name).failures], suite)
         while wanted:
             with self._engine.only_for(self._engine.seconds_left / 2):
-                baseline.repeat(wanted, candidate)
-            candidate.repeat(wanted, baseline)
+                candidate.repeat(wanted, baseline)
+            baseline.repeat(wanted, candidate)
             before, wanted = wanted, self._sort(list(wanted), policy, on_sorted)
             wanted = {name: count for name, count in wanted.items() if count > before[name]}
+
+    def _run_once(self) -> None:
+        """The candidate goes first, so that nothing the baseline leaves can hide its failure."""
+        baseline, candidate = self._suites.values()
+        candidate.run(self._only, share=0.5)
+        baseline.run(self._only)
+        gone = set(baseline.names) - set(candidate.names)
+        if doubtful := set(map(function_of, gone)) & candidate.ids.first.keys():
+            baseline.collect_again(doubtful)
+        unsteady = baseline.ids.unsteady | candidate.ids.unsteady
+        baseline.go_by_position(unsteady)
+        candidate.go_by_position(unsteady)
+        passed = [name for name in candidate.xfailed if baseline.result(name).attempts]
+        candidate.retry_expected_failures(passed)
 
     def pairs(self) -> list[Pair]:
         return [self._pair(name) for name in self._names()]
 
     def problems(self) -> list[str]:
         """A suite that has shown nothing about the candidate cannot pass."""
-        candidate = self._suites["candidate"]
+        baseline, candidate = self._suites.values()
         if candidate.result(self._name).status == "error":
             return []
         if self._only is not None:
-            untried = [name for name in self._only if not candidate.result(name).attempts]
+            sides = (baseline, candidate)
+            untried = [n for n in self._only if not any(s.result(n).attempts for s in sides)]
             return [f"{candidate.result(name).name} was not run again" for name in untried]
         if not candidate.ran_a_test:
             return [f"{self._name}: no test ran on the candidate"]
+        if problem := candidate.lacks_torch or baseline.lacks_torch:
+            return [problem]
         attempts = (one for name in candidate.names for one in candidate.result(name).attempts)
-        all_raise = all(attempt.outcome in ("exception", "exit") for attempt in attempts)
+        all_raise = all(
+            one.outcome in ("exception", "exit") and one.stage != "xpass" for one in attempts
+        )
         if all_raise and not any(one.category == "new" for one in self._sorted.values()):
             return [f"{self._name}: no test passed on the candidate, so it tested nothing"]
         return []
 
     def _names(self) -> list[str]:
         suites = self._suites.values()
-        whole = [self._name] * any(suite.is_troubled for suite in suites)
+        whole = [self._name] if any(suite.is_troubled for suite in suites) else []
         baseline, candidate = suites
         never_began = not baseline.names and baseline.result(self._name).status == "error"
-        if never_began or (candidate.is_troubled and not candidate.names):
+        has_no_pairs = never_began or (candidate.is_troubled and not candidate.names)
+        if has_no_pairs and not self._was_interrupted:
             return whole
         return [*whole, *dict.fromkeys(name for suite in suites for name in suite.names)]
 
@@ -90,9 +115,6 @@ class SuiteGate:
             if isinstance(outcome, More):
                 wanted[name] = outcome.attempts
                 continue
-            if outcome.category == "persisting" and self._suites["candidate"].is_path(name):
-                why = "fails in collection on both sides, so its tests were not tried"
-                outcome = Sorted("inconclusive", why, outcome.failure, waivable=True)
             self._sorted[name] = outcome
             if outcome.category == "new":
                 on_sorted(self._pair(name))

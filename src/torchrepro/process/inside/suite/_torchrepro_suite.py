@@ -4,11 +4,13 @@ It runs inside the build, so it uses pytest and the standard library alone. It a
 to the selection that the harness wrote; process/steps.py reads what it says.
 """
 
+import collections
 import faulthandler
 import json
 import os
 import re
 import time
+import traceback
 
 import pytest
 
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 _FOLDER = os.environ["TORCHREPRO_ATTEMPT"]
 _MOST_OUTPUT = 20000
 _PYTESTS_OWN = (os.sep + "_pytest" + os.sep, os.sep + "pluggy" + os.sep)
+_XPASS = re.compile(r"\[XPASS\(strict\)]|(Failed: )?Unexpected success")
+_NOW_PASSES = "It passes, but is marked as sure to fail, so pytest fails it"
 
 with open(_FOLDER + "/selection") as _file:
     _SELECTION = json.load(_file)
@@ -31,9 +35,15 @@ _now, _getpid, _open, _write, _close = time.time, os.getpid, os.open, os.write, 
 
 class _Running:
     reports: "list[Any] | None" = None
-    error: "BaseException | None" = None
+    errors: "dict[str, Any]"  # the latest of each phase
+    told: "list[Any]"  # the step's exceptions that the supervisor has
+    labels: "collections.Counter[str]"
     session: "Any" = None
     was_cut_short = False
+
+
+_ITEMS: "list[Any]" = []  # in the order of their making, which plugins may shuffle later
+_RENAMED: "dict[str, str]" = {}
 
 
 def _emit(kind: str, *details: object) -> None:
@@ -55,10 +65,13 @@ def pytest_cmdline_main(config: "Any") -> "Any":
     option = config.option
     has_workers = bool(getattr(option, "numprocesses", 0) or getattr(option, "tx", None))
     if not hasattr(config, "workerinput"):
-        _emit("started", str(config.rootdir), list(option.file_or_dir or ()), has_workers)
+        _emit("started", str(config.rootpath), list(option.file_or_dir or ()), has_workers)
     if has_workers and _SELECTION["in_one_process"]:
         option.numprocesses, option.tx, option.dist = 0, [], "no"
     option.maxfail, option.continue_on_collection_errors = 0, True
+    option.lf = option.stepwise = option.stepwise_skip = option.stepwise_reset = False
+    # An empty cache for each process. pytest has read `-o` before any plugin can add to it.
+    config._inicache["cache_dir"] = _FOLDER + "/pytest-cache"
     yield
 
 
@@ -85,7 +98,8 @@ def _path_of(collector: "Any") -> str:
     """Empty for the session and its root, inside which everything else is collected."""
     path = str(collector.nodeid).partition("::")[0]
     if not path and _is_file(collector):  # one that was named, outside the root
-        return os.path.relpath(str(collector.fspath), str(collector.config.rootdir))
+        file = getattr(collector, "path", None) or collector.fspath  # as pytest 6 calls it
+        return os.path.relpath(str(file), str(collector.config.rootpath))
     return "" if path == "." else path
 
 
@@ -98,10 +112,33 @@ def _is_left_out(path: str) -> bool:
     return is_unwanted or path in _SELECTION["without"]
 
 
-def _name_of(item: "Any") -> str:
+def _id_of(item: "Any") -> str:
     """Without the suffix that it has only under `--dist loadgroup`."""
     is_grouped = getattr(item.config.option, "loadgroup", False) and "xdist_group" in item.keywords
     return re.sub(r"@[^\]@]*$", "", item.nodeid) if is_grouped else str(item.nodeid)
+
+
+def _name_of(item: "Any") -> str:
+    return _RENAMED.get(_id_of(item)) or _id_of(item)
+
+
+def _parametrised() -> "dict[str, list[str]]":
+    ids = collections.defaultdict(list)
+    for name in map(_id_of, _ITEMS):
+        path, _, rest = name.partition("::")
+        if "[" in rest:
+            ids[f"{path}::{rest.partition('[')[0]}"].append(name)
+    return dict(ids)
+
+
+def _keep_names(parametrised: "dict[str, list[str]]") -> None:
+    """A test whose id has changed since an earlier process keeps the name of its position."""
+    for function, ids in parametrised.items():
+        first = _SELECTION["first_ids"].get(function, ids)
+        if function in _SELECTION["by_position"]:
+            _RENAMED.update((id, f"{function}[position {n}]") for n, id in enumerate(ids, 1))
+        elif set(ids) != set(first):
+            _RENAMED.update(zip(ids, first))
 
 
 class _Narrowing:
@@ -113,7 +150,7 @@ class _Narrowing:
         config = session.config
         for word in list(config.args):
             file, is_node_id, _ = word.partition("::")
-            path = os.path.relpath(file or ".", str(config.rootdir))
+            path = os.path.relpath(file or ".", str(config.rootpath))
             if is_node_id and os.path.isfile(file) and _is_left_out(path):
                 config.args.remove(word)
 
@@ -140,19 +177,28 @@ def pytest_make_collect_report(collector: "Any") -> "Any":
     _Running.was_cut_short |= bool(outcome.excinfo)
     if path:
         reports = [] if outcome.excinfo else [outcome.get_result()]
-        raised = getattr(getattr(reports and reports[0], "call", None), "excinfo", None)
-        _Running.error = raised and (raised.value.__cause__ or raised.value)
-        _end(reports, outcome.excinfo)
+        for report in reports:
+            if report.failed:
+                raised = getattr(getattr(report, "call", None), "excinfo", None)
+                error = raised and (raised.value.__cause__ or raised.value)
+                _tell(error, "collection", "", _text_of(report))
+        _end(reports, outcome.excinfo, "collection")
+
+
+def pytest_itemcollected(item: "Any") -> None:
+    _ITEMS.append(item)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: "Any") -> None:
+    parametrised = _parametrised()
+    _keep_names(parametrised)
     if _ONLY is not None:
         place = {name: index for index, name in enumerate(_ONLY)}
         wanted = (item for item in session.items if _name_of(item) in place)
         session.items[:] = sorted(wanted, key=lambda item: place[_name_of(item)])
     if not _Running.was_cut_short:  # pytest comes here even then, with a part of the tests
-        _emit("collected", [_name_of(item) for item in session.items])
+        _emit("collected", [_name_of(item) for item in session.items], parametrised)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -162,62 +208,134 @@ def pytest_runtest_protocol(item: "Any") -> "Any":
     _Running.reports = reports
     outcome = yield
     _Running.reports = None
-    _end(reports, outcome.excinfo)
+    _end(reports, outcome.excinfo, None)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_call(item: "Any") -> "Any":
+    _emit("called")
+    if hasattr(item, "addFailure") and not hasattr(item, "addSubTest"):
+        _run_every_subtest(item)
+    yield
+
+
+def _run_every_subtest(item: "Any") -> None:
+    """Before pytest 9, a unittest case ends at its first failed subtest, which hides the rest."""
+
+    def add_subtest(case: "Any", subtest: "Any", raised: "Any") -> None:
+        label = _label(subtest.id()[len(case.id()) :])
+        if raised:
+            if not _Running.told:
+                item.addFailure(case, raised)
+            _tell(raised[1], None, label, "".join(traceback.format_exception(*raised)))
+
+    item.addSubTest, item.failfast = add_subtest, False
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: "Any") -> "Any":
+    yield
+    _Running.errors[call.when] = call.excinfo and call.excinfo.value
 
 
 def pytest_runtest_logreport(report: "Any") -> None:
-    if _Running.reports is not None:  # xdist's controller hears of tests that it does not run
-        _Running.reports.append(report)
+    if _Running.reports is None:  # xdist's controller hears of tests that it does not run
+        return
+    error = _Running.errors.get(report.when)
+    if type(report).__name__ in ("SubtestReport", "SubTestReport"):  # pytest 9, pytest-subtests
+        label = _label(report.head_line[len(report.location[2]) :])
+        if report.failed:
+            _tell(error, None, label, _text_of(report))
+        elif report.skipped:
+            _emit("skipped-subtest", label, _why_skipped([report]))
+        return
+    _Running.reports.append(report)
+    if not report.failed or (error is None and _Running.told and report.when == "call"):
+        return  # pytest fails a test for its subtests, which have been told
+    if _XPASS.match(report.longreprtext):
+        _tell(None, "xpass", "", f"{report.longreprtext}\n{_NOW_PASSES}")
+    else:
+        stage = report.when if report.when in ("setup", "teardown") else None
+        _tell(error, stage, "", _text_of(report))
 
 
-def pytest_exception_interact(call: "Any") -> None:
-    if _Running.error is None and call.excinfo:
-        _Running.error = call.excinfo.value
+def _label(description: str) -> str:
+    """Subtests that are described alike are told apart by their number."""
+    label = re.sub(r" at 0x[0-9a-f]+", "", description.strip())[:200]
+    _Running.labels[label] += 1
+    return label if _Running.labels[label] == 1 else f"{label} #{_Running.labels[label]}"
 
 
 def _begin(name: str, is_test: bool) -> None:
-    _Running.error = None
+    _Running.errors, _Running.told, _Running.labels = {}, [], collections.Counter()
     _emit("began", name, is_test)
 
 
-def _end(reports: "list[Any]", escaped: "Any") -> None:
+def _end(reports: "list[Any]", escaped: "Any", stage: "str | None") -> None:
     """`escaped` is an exception that ends the whole session, as pytest.exit raises."""
-    error, _Running.error = escaped[1] if escaped else _Running.error, None
-    failed = [report for report in reports if report.failed]
-    if failed or escaped:
-        printed = [f"--- {title}\n{text}" for one in failed for title, text in one.sections]
-        text = "\n".join([*printed, *(report.longreprtext for report in failed)])
-        _emit("ended", "failed", _message(error, text), _frames(error), text[-_MOST_OUTPUT:])
+    if escaped:
+        _tell(escaped[1], stage, "", "")
+    if _Running.told:
+        _emit("ended", "failed", "")
     elif any(report.passed and report.when in ("call", "collect") for report in reports):
-        _emit("ended", "passed")
+        _emit("ended", "passed", "")
     else:
-        _emit("ended", "skipped", _why_skipped(reports)[:200])
+        has_run = any(hasattr(report, "wasxfail") and report.when == "call" for report in reports)
+        _emit("ended", "xfailed" if has_run else "skipped", _why_skipped(reports))
+    _Running.errors, _Running.told = {}, []  # or their frames would keep the test's tensors alive
 
 
-def _message(error: "BaseException | None", report: str) -> str:
+def _tell(error: "Any", stage: "str | None", subtest: str, text: str) -> None:
+    if error is not None and any(error is other for other in _Running.told):
+        return
+    _Running.told.append(error)
+    for one in _members(error):
+        frames = _frames(one)
+        is_in_setup = any(frame[0] in ("setUp", "asyncSetUp") for frame in frames)
+        where = {"stage": "setup" if is_in_setup else stage, "subtest": subtest, "frames": frames}
+        _emit("raised", {**where, "message": _message(one, text), "output": text[-_MOST_OUTPUT:]})
+
+
+def _members(error: "Any") -> "list[Any]":
+    """The exceptions in a group, as from several fixtures' teardown, or from a doctest."""
+    kind = type(error).__name__
+    if kind in ("ExceptionGroup", "BaseExceptionGroup"):
+        return [member for inner in error.exceptions for member in _members(inner)]
+    return list(error.failures) if kind == "MultipleDoctestFailures" else [error]
+
+
+def _text_of(report: "Any") -> str:
+    printed = [f"--- {title}\n{text}" for title, text in report.sections]
+    return "\n".join([*printed, report.longreprtext])
+
+
+def _message(error: "Any", report: str) -> str:
     if error is None:
         return report.strip().rpartition("\n")[2][:4000]
+    if type(error).__name__ == "FixtureLookupError":  # its own text names the test
+        return f"FixtureLookupError: fixture {error.argname!r} not found"
     try:
         return f"{type(error).__name__}: {error}".rstrip(": ")[:4000]
     except Exception:
         return type(error).__name__
 
 
-def _frames(error: "BaseException | None") -> "list[tuple[str, str, int]]":
-    frames = []
-    traceback = error.__traceback__ if error is not None else None
-    while traceback:
-        code = traceback.tb_frame.f_code
-        if not any(part in code.co_filename for part in _PYTESTS_OWN):
-            frames.append((code.co_name, code.co_filename, traceback.tb_lineno or 0))
-        traceback = traceback.tb_next
+def _frames(error: "Any") -> "list[tuple[str, str, int]]":
+    if type(error).__module__ == "doctest":
+        line = (error.test.lineno or 0) + error.example.lineno + 1
+        return [(error.test.name, str(error.test.filename), line)]
+    frames = [
+        (frame.f_code.co_name, frame.f_code.co_filename, line or 0)
+        for frame, line in traceback.walk_tb(getattr(error, "__traceback__", None))
+        if not any(part in frame.f_code.co_filename for part in _PYTESTS_OWN)
+    ]
     return frames[::-1][:500]
 
 
 def _why_skipped(reports: "list[Any]") -> str:
     for report in reports:
         if hasattr(report, "wasxfail"):
-            return f"expected to fail: {report.wasxfail}".rstrip(": ")
+            return f"expected to fail: {report.wasxfail}".rstrip(": ")[:200]
         if report.skipped and isinstance(report.longrepr, (tuple, list)):
-            return str(report.longrepr[2]).replace("Skipped", "skipped", 1)
+            return str(report.longrepr[2]).replace("Skipped", "skipped", 1)[:200]
     return "pytest did not run it"
