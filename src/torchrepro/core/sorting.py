@@ -86,7 +86,8 @@ def _cause_of(failure: Attempt) -> str:
     """Words that all the tests share which one broken fixture or import keeps from starting."""
     frame, is_raised = failure.users_frame, failure.outcome == "exception"
     kind = exception_type(failure) if is_raised else failure.signal or failure.outcome
-    if frame is None or kind in ("ImportError", "ModuleNotFoundError"):
+    # A fixture's message may hold a test's parameters.
+    if not frame or failure.stage == "collection" or kind in ("ImportError", "ModuleNotFoundError"):
         return failure.message.partition("\n")[0].partition(" (/")[0] if is_raised else kind
     return f"{kind} in {frame.function} of {frame.file.rpartition('/')[2]}"
 
