@@ -16,7 +16,7 @@ ATTEMPTS = {
         outcome="crash", signature="a", phase="exit", matched=True, place=["job.py:1"]
     ),
     "the failure, elsewhere": Attempt(
-        outcome="crash", signature="d", phase="exit", matched=True, place=["job.py:2"]
+        outcome="crash", signature="a", phase="exit", matched=True, place=["job.py:2"]
     ),
     "a failure in a fixture": Attempt(outcome="exception", signature="e", stage="setup"),
     "another failure": Attempt(outcome="exception", signature="b"),

@@ -38,9 +38,9 @@ def answer(result: Result, earlier: Result | None, confidence: float) -> Answer:
 
 def matching_only(result: Result, failure: Attempt) -> Result:
     """The result in which only attempts that are the same as `failure` count as matches."""
-    alike = {other.signature for other in result.distinct_failures if same_failure(other, failure)}
+    alike = {other.way for other in result.distinct_failures if same_failure(other, failure)}
     attempts = [
-        attempt.model_copy(update={"matched": attempt.failed and attempt.signature in alike})
+        attempt.model_copy(update={"matched": attempt.failed and attempt.way in alike})
         for attempt in result.attempts
     ]
     return result.model_copy(update={"attempts": attempts})

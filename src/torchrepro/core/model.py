@@ -107,6 +107,11 @@ class Attempt(BaseModel):
         return self.outcome != "clean"
 
     @property
+    def way(self) -> tuple[object, ...]:
+        """Equal for repeats of one failure. The signature alone outlasts edits of the code."""
+        return self.signature, self.stage, self.subtest, *self.place
+
+    @property
     def all_failures(self) -> list["Attempt"]:
         return [self, *self.further] if self.failed else []
 
@@ -200,20 +205,23 @@ class Result(BaseModel):
         return sum(attempt.failed for attempt in self.attempts)
 
     def count_of(self, failure: Attempt) -> int:
-        """How many attempts have this failure's signature."""
-        kind = (failure.matched, failure.signature)
+        """How many attempts failed in just this way."""
+        return self.count_of_any([failure])
+
+    def count_of_any(self, failures: list[Attempt]) -> int:
+        ways = {(failure.matched, failure.way) for failure in failures}
         return sum(
-            any((one.matched, one.signature) == kind for one in attempt.all_failures)
+            any((one.matched, one.way) in ways for one in attempt.all_failures)
             for attempt in self.attempts
         )
 
     @property
     def distinct_failures(self) -> list[Attempt]:
-        """The first failure of each signature, those that did not match first."""
-        first: dict[tuple[bool, str], Attempt] = {}
+        """The first failure of each way, those that did not match first."""
+        first: dict[object, Attempt] = {}
         for attempt in self.attempts:
             for failure in attempt.all_failures:
-                first.setdefault((failure.matched, failure.signature), failure)
+                first.setdefault((failure.matched, failure.way), failure)
         return sorted(first.values(), key=lambda attempt: attempt.matched)
 
 

@@ -115,7 +115,11 @@ def waiver_for(
 
 
 def waiver_to_paste(
-    repro: str, backend: str | None, torch: str | None, today: datetime.date, not_tried: str | None
+    repro: str,
+    backend: str | None,
+    torch: str | None,
+    today: datetime.date,
+    not_tried: str | None = None,
 ) -> str:
     lines = ["[[tool.torchrepro.waivers]]", f"repro = {json.dumps(repro, ensure_ascii=False)}"]
     lines += [f"not_tried = {json.dumps(not_tried, ensure_ascii=False)}"] if not_tried else []

@@ -130,8 +130,7 @@ def signature_of(attempt: Attempt) -> str:
         is_enough = library_frames(stack) or place in ([_HEAP_DAMAGE], [_ENDED_THREAD])
         place = place if is_enough else [*place, _python_place(stack)]
     signal = None if place == [_HEAP_DAMAGE] else attempt.signal
-    parts = [attempt.outcome, signal, attempt.process, attempt.phase, attempt.stage, *place]
-    parts += [", ".join(attempt.place), attempt.subtest]
+    parts = [attempt.outcome, signal, attempt.process, attempt.phase, *place]
     return " | ".join(part for part in parts if part)
 
 
@@ -196,14 +195,14 @@ def same_failure(one: Attempt, other: Attempt) -> bool:
 
     This is looser than equal signatures, because inlining and stripping differ between builds.
     """
-    if one.signature == other.signature:
-        return True
     if is_heap_damage(one) and is_heap_damage(other):
         return True
     kinds = {(a.outcome, a.signal, a.phase, a.stage, a.subtest) for a in (one, other)}
     # A deep stack loses its outer end, at a depth that depends on the build.
     if len(kinds) > 1 or any(a != b for a, b in zip(one.place, other.place, strict=False)):
         return False
+    if one.signature == other.signature:
+        return True
     if one.outcome == "exception":
         return _same_exception(one, other)
     if one.outcome not in ("crash", "hang"):

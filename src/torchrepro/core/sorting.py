@@ -305,10 +305,4 @@ def _count(result: Result, failure: Attempt, own: bool) -> Count:
 
 
 def _having(result: Result, ways: list[Attempt]) -> Count:
-    """The attempts that have the signature of any of these failures."""
-    kinds = {(way.matched, way.signature) for way in ways}
-    failed = (
-        any((one.matched, one.signature) in kinds for one in attempt.all_failures)
-        for attempt in result.attempts
-    )
-    return Count(sum(failed), len(result.attempts))
+    return Count(result.count_of_any(ways), len(result.attempts))

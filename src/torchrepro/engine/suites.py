@@ -32,7 +32,7 @@ class Suite:
         self._whole = case.result("error", "it never ran")  # its build, and what stopped it
         self._scope: list[str] | None = None  # enough for the suite's own failure
         self._results: dict[str, Result] = {}
-        self._logged: dict[str, set[object]] = defaultdict(set)
+        self._logged: dict[object, set[object]] = defaultdict(set)
         self._culprits = Culprits(self._run, engine.provider.progress.status)
 
     def run(self, only: list[str] | None = None, *, share: float = 1) -> None:
@@ -240,5 +240,5 @@ class Suite:
         skipped.update({subtest: logbook.redact(why) for subtest, why in skipped.items()})
         for failure in attempt.all_failures:
             failure.matched = True
-            logbook.file(failure, name, result.build, self._logged[name])
+            logbook.file(failure, name, result.build, self._logged[name, failure.way])
         result.attempts.append(attempt)
