@@ -73,8 +73,8 @@ def test_a_later_good_end_finds_the_fix_of_a_flaky_failure(cli):
 
 def test_an_unexpected_result_is_bisected_without_a_good_end(cli):
     releases(cli, "pass", "pass", ABORT, ABORT, ABORT)
-    cli("run", cli.repro(), "--torch", "latest", "--json", "night.json")
-    process = cli.start("bisect", "--unexpected", "night.json", "--markdown", "report.md")
+    cli("run", cli.repro(), "--torch", "latest")
+    process = cli.start("bisect", "--unexpected", "results.json", "--markdown", "report.md")
     output = process.communicate()[0]
     assert process.returncode == 0, output
     assert "Broke between 2.1.0 and 2.2.0" in output

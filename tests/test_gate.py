@@ -11,7 +11,9 @@ AFFECTED = 'affected = [{introduced = "2.5.0"}]'
 
 
 def gate(cli, *arguments):
-    done = cli("gate", "--from", "2.4.0", "--to", "2.5.0", "--min-rate", "0.4", *arguments)
+    usual = {"--from": "2.4.0", "--to": "2.5.0", "--min-rate": "0.4"}
+    flags = [word for pair in usual.items() if pair[0] not in arguments for word in pair]
+    done = cli("gate", *flags, *arguments)
     done.lists = {name: done.data["gate"][name] for name in LISTS if done.data["gate"][name]}
     return done
 
@@ -135,7 +137,7 @@ def test_each_side_gets_its_own_pins(cli):
     wheel(cli.wheels, "helper", "2.0", {"helper.py": "import os; os.abort()"})
     cli.write("old.txt", "Torch == 2.4.0\nhelper==1.0\n")
     cli.write("new.txt", "torch>=2.4\nhelper==2.0\n")
-    script = cli.write("job.py", "import helper")
+    script = cli.write("job.py", "import torch, helper")
     done = gate(cli, script, "--from", "old.txt", "--to", "new.txt")
     assert done.lists == {"new": ["job"]}
     assert "resolves to 2.5.0" in done.output

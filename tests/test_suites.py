@@ -473,6 +473,12 @@ def test_each_failure_at_exit_is_found_behind_another(cli):
     assert outcomes == ["exit", "crash"]
 
 
+def test_a_crash_on_both_sides_hides_no_new_one_at_exit(cli):
+    suite(cli, "def test_exit(): atexit.register(torch.work)", "def test_old(): os.abort()")
+    expected = {"new": [f"{SUITE}::test_exit"], "persisting": [f"{SUITE}::test_old"]}
+    assert gate(cli, "").lists == expected
+
+
 def test_node_ids_of_two_files_and_a_file_outside_the_root(cli):
     suite(cli, "def test_crash(): torch.work()")
     cli.write("tests/test_b.py", "def test_b(): import torch")

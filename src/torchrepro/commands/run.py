@@ -74,7 +74,7 @@ def _run_into(results: Results, engine: Engine, cases: list[Case]) -> None:
         results.results += map(suite.result, names)
         if not (suite.ran_a_test or suite.is_troubled):
             results.errors.append(f"{suite.name}: no test ran")
-        if suite.lacks_torch:
+        if suite.lacks_torch and suite.result(suite.name).build.torch:  # else it is about Python
             results.errors.append(suite.lacks_torch)
     results.results += [finished[case] for case in others if case in finished]
 

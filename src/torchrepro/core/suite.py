@@ -36,6 +36,7 @@ class Pass:
     stopped: dict[str, str] = field(default_factory=dict)  # neither failed nor passed, and why
     stray: Attempt | None = None  # a failure while no test ran, as at exit
     before_stray: list[str] = field(default_factory=list)  # the tests of the process that had it
+    without_exit: list[str] = field(default_factory=list)  # their process died in a later test
     problem: str | None = None  # why the pass ended early
     facts: SuiteSeen = field(default_factory=SuiteSeen)  # of the first process, without its steps
     tests: list[str] | None = None  # None until collection has once come to its end
@@ -131,6 +132,8 @@ class Pass:
                 failures[failure.step].append(failure)
         ran: dict[int | None, list[str]] = defaultdict(list)
         for index, step in enumerate(seen.suite.steps):
+            if step.outcome == "died":
+                self.without_exit += ran[step.runner]
             if step.is_test:
                 ran[step.runner].append(step.name)
             else:

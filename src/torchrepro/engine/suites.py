@@ -33,10 +33,16 @@ class Suite:
         self._scope: list[str] | None = None  # enough for the suite's own failure
         self._results: dict[str, Result] = {}
         self._logged: dict[object, set[object]] = defaultdict(set)
-        self._culprits = Culprits(self._run, engine.provider.progress.status)
+        self._culprits = Culprits(self._run, self._say)
 
-    def run(self, only: list[str] | None = None, *, share: float = 1) -> None:
-        """Make as many passes as the case has attempts. `share` is its part of the budget."""
+    def _say(self, text: str) -> None:
+        self._engine.provider.progress.status(self._engine.logbook.redact_name(text))
+
+    def run(self, only: list[str] | None = None, *, share: float = 1, gated: bool = False) -> None:
+        """Make as many passes as the case has attempts. `share` is its part of the budget.
+
+        A gate can accept a test's crash, which then must not hide a failure at exit.
+        """
         count = self.case.attempts or 1
         self.ids.expect(only or [])
         where = f"{self.name} on {self.case.cell.torch or self.case.cell.python}"
@@ -45,7 +51,17 @@ class Suite:
             self._passes.append(record := Pass(only, share=share))
             if self._run(record).problem:
                 break
+            if gated:
+                self._reach_exit(record)
         self._trace_strays()
+
+    def _reach_exit(self, record: Pass) -> None:
+        """Run the tests again whose process never came to its exit."""
+        last = record
+        while last.without_exit and not (record.stray or record.problem):
+            last = self._run(Pass(last.without_exit, share=record.share))
+            record.stray, record.before_stray = last.stray, last.before_stray
+            record.problem = last.problem
 
     @property
     def names(self) -> list[str]:
@@ -142,9 +158,7 @@ class Suite:
         for (recipe, _), group in groups.items():
             while names := [name for name in group if self._wants(name, wanted[name])]:
                 made = len(self._results[names[0]].attempts)
-                self._engine.provider.progress.status(
-                    f"{names[0]} on {self._whole.build.label}: attempt {made + 1}"
-                )
+                self._say(f"{names[0]} on {self._whole.build.label}: attempt {made + 1}")
                 self._repeat_once(names, recipe)
 
     def _wants(self, name: str, attempts: int) -> bool:
@@ -164,9 +178,8 @@ class Suite:
 
     def result(self, name: str) -> Result:
         result = self._start(name)
-        result.after = list(self.recipes.get(name, Recipe()).after)
-        if name == self.name:
-            result.after = self._scope or []
+        after = self._scope if name == self.name else self.recipes.get(name, Recipe()).after
+        result.after = [self._engine.logbook.redact_name(one) for one in after or ()]
         if result.failures or (result.stopped and not result.skip_kind):
             result.rerun = self.case_of(name).rerun(self._engine.options.flags)
         return verdict.judge(result, self._engine.options.confidence)

@@ -50,8 +50,8 @@ class SuiteGate:
     def _run_once(self) -> None:
         """The candidate goes first, so that nothing the baseline leaves can hide its failure."""
         baseline, candidate = self._suites.values()
-        candidate.run(self._only, share=0.5)
-        baseline.run(self._only)
+        candidate.run(self._only, share=0.5, gated=True)
+        baseline.run(self._only, gated=True)
         gone = set(baseline.names) - set(candidate.names)
         if doubtful := set(map(function_of, gone)) & candidate.ids.first.keys():
             baseline.collect_again(doubtful)
