@@ -9,7 +9,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -24,6 +24,7 @@ from torchrepro.core.versions import parse_version
 from torchrepro.envs.cache import Cache, Marker
 from torchrepro.envs.compiler import FIRST_THAT_FITS, Compiler
 from torchrepro.envs.contents import Contents, build_settings_of, local_folder
+from torchrepro.envs.copies import BUILD_FILES, Copies, Tree
 from torchrepro.envs.index import Index
 from torchrepro.envs.interpreters import version_of
 from torchrepro.envs.pinned import Locked, Pinned
@@ -32,8 +33,6 @@ from torchrepro.envs.sources import Source, source_at
 from torchrepro.envs.spec import BuildSpec
 from torchrepro.envs.uv import Uv
 from torchrepro.envs.wheels import Wheel
-
-_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 @dataclass(frozen=True)
@@ -95,6 +94,7 @@ class Installer:
                 identity += repr(settings)
             local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
             identity += "".join(map(_stamp, local))
+            identity += "".join(Tree(f, self._cache.root).stamp() for f in _projects_of(spec))
             digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
             self._keys[spec] = f"torch-{spec.torch}-py{version_of(spec.python)}-{digest}"
         return self._keys[spec]
@@ -172,6 +172,8 @@ class Installer:
     def _fill(self, folder: Path, spec: BuildSpec, resolution: Resolution) -> None:
         """One install for each index, so that no package can come from another."""
         settings, pinned = build_settings_of(spec), resolution.pinned
+        projects = [package.path for package in pinned if package.path and package.is_folder]
+        copies = Copies(folder, self._cache.root).make(projects)
         batches: dict[_Batch, list[str]] = {}
         for package, found in zip(pinned, resolution.packages, strict=True):
             matched = settings.matched_by(package.name)
@@ -180,6 +182,8 @@ class Installer:
                 settings.sees_environment(package.name, found.has_wheel),
                 tuple(dict.fromkeys(other.source for other in pinned if other.name in matched)),
             )
+            if package.path in copies:
+                package = replace(package, url=copies[package.path].as_uri())
             batches.setdefault(batch, []).append(package.line)
         table = settings.for_installing({p.name: p.requirement for p in pinned if p.name})
         for batch in sorted(batches, key=lambda batch: batch.sees_environment):
@@ -255,10 +259,15 @@ def _unpacked_size(filename: str, download: int) -> int:
     return int(download * (2.4 if download > 400_000_000 else 4.2))
 
 
+def _projects_of(spec: BuildSpec) -> list[Path]:
+    held = [p.path for p in spec.installed.packages if p.is_folder] if spec.installed else []
+    return [folder for folder in (*held, *map(local_folder, spec.requirements)) if folder]
+
+
 def _stamp(path: Path) -> str:
     """Tells when a local wheel or project has to be installed again."""
     if path.is_dir():
-        files = (path / name for name in _BUILD_FILES)
+        files = (path / name for name in BUILD_FILES)
         return repr([_build_settings(file) for file in files if file.is_file()])
     return str(path.stat().st_mtime_ns) if path.exists() else ""
 

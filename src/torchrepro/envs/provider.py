@@ -14,6 +14,7 @@ from torchrepro.core.model import Build
 from torchrepro.core.progress import Progress
 from torchrepro.envs.cache import Cache, Marker, NoRoom
 from torchrepro.envs.compiler import Compiler
+from torchrepro.envs.copies import Copies
 from torchrepro.envs.environment import Environment, this_cpu, this_platform
 from torchrepro.envs.index import Index
 from torchrepro.envs.install import Installer
@@ -125,6 +126,9 @@ class Provider:
                 digest=marker.digest,
             )
             folder = self.cache.folder(key)
+            if (copies := Copies(folder, self.cache.root)).exist():
+                with self.cache.installing(self.waiting_for("another run to copy a project"), key):
+                    copies.refresh()
             return _Lease(
                 Environment(folder / "bin/python", build, folder), held.pop_all(), users=1
             )
