@@ -107,7 +107,7 @@ def test_it_keeps_the_first_crash_and_leaves_the_script_alone(cli):
 )
 def test_other_kinds_of_crash(cli, work, line, kept):
     torch_wheel(cli.wheels, "2.4.0", work)
-    done = reduce(cli, buried(cli, line), "--jobs", "1")
+    done = reduce(cli, buried(cli, line), "--jobs", "1", "--writable", cli.cache)
     assert (done.status, kept in done.small, "json" in done.small) == (0, True, False), done.output
 
 
@@ -131,7 +131,7 @@ def test_a_candidate_cannot_delete_outside_its_folder(cli):
     kept = cli.folder / cli.write("data/kept", "")
     source = f"""
         import os, shutil, torch
-        if os.path.exists("job.py"):
+        if os.path.exists("data"):
             torch.work()
         shutil.rmtree({str(kept.parent)!r})
         """

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,14 +17,18 @@ from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.evidence import Evidence
 from torchrepro.core.header import Header, ScriptMetadata, parse_script
 from torchrepro.core.model import Repro
+from torchrepro.core.notebooks import Notebook, as_script
 from torchrepro.core.secrets import redact, secrets_in
-from torchrepro.core.text import storable
+from torchrepro.core.text import counted, storable
 from torchrepro.core.validation import validate
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries repros/, evidence/ and matrix.yaml inside the package; a checkout, beside src/.
 IS_CHECKOUT = not (_PACKAGE / "data").is_dir()
 DATA = _PACKAGE.parents[1] if IS_CHECKOUT else _PACKAGE / "data"
+LARGEST_NOTEBOOK = 200_000_000  # bytes; pictures are kept in it
+_SCRIPTS = (".py", ".ipynb")
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,10 @@ class Target:
     metadata: ScriptMetadata = field(default=ScriptMetadata(), compare=False)
     former_id: str | None = field(default=None, compare=False)  # by position, in older waivers
     suite: str | None = None  # pytest's arguments
-    folder: Path | None = None  # where a suite of the settings runs
+    folder: Path | None = None  # where a notebook, or a suite of the settings, runs
+    notebook: Notebook | None = field(default=None, compare=False)
+    left_out: tuple[str, ...] = field(default=(), compare=False)  # of the folder that it is from
+    is_named: bool = field(default=False, compare=False)  # by itself, not by a glob or a folder
 
     @property
     def exact_id(self) -> str:
@@ -49,7 +57,19 @@ class Target:
     @property
     def ids(self) -> list[str]:
         """Every id that a waiver may use for it."""
-        return list(dict.fromkeys(filter(None, (self.id, self.exact_id, self.former_id))))
+        ids = [self.id, self.exact_id, self.former_id]
+        if self.path and not self.in_catalogue:
+            here = Path.cwd()
+            project = (f for f in (here, *here.parents) if (f / "pyproject.toml").is_file())
+            starts = (here, next(project, here))
+            ids += [storable(os.path.relpath(self.path, start)) for start in starts]
+        return list(dict.fromkeys(filter(None, ids)))
+
+    @property
+    def source(self) -> str:
+        """The text that Python runs."""
+        assert self.path
+        return self.notebook.script if self.notebook else read_source(self.path)
 
     @property
     def header(self) -> Header | None:
@@ -117,10 +137,20 @@ def read_evidence(path: Path) -> Evidence:
 
 
 def load_script(path: Path) -> Target:
+    """Load a Python script or a notebook."""
     path = Path(os.path.abspath(path))
-    return Target(
-        storable(path.stem), path, metadata=parse_script(read_source(path), display_path(path))
-    )
+    id, shown = storable(path.stem), display_path(path)
+    if path.suffix.lower() == ".ipynb":
+        try:
+            notebook = as_script(read_text(path, LARGEST_NOTEBOOK))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{shown} is no notebook that can run: {error}") from None
+        return Target(id, path, folder=path.parent, notebook=notebook)
+    source = read_source(path)
+    # JSON and much YAML are valid Python too, and would pass.
+    if path.suffix.lower() != ".py" and not re.search(r"(?m)^\s*(from \S+ )?import \w", source):
+        raise InputError(f"{shown} is neither Python nor a notebook; a program takes --command")
+    return Target(id, path, metadata=parse_script(source, shown))
 
 
 def command_target(command: str) -> Target:
@@ -147,11 +177,25 @@ def _split(line: str, flag: str) -> list[str]:
 
 
 def hints_for(targets: Sequence[Target]) -> list[str]:
-    """Point to --pytest where a command runs pytest."""
+    """Say what of these targets does not run, and point to --pytest where a command runs pytest."""
+    hints = []
+    if left_out := list(dict.fromkeys(name for target in targets for name in target.left_out)):
+        scripts = [name for name in left_out if name.lower().endswith(_SCRIPTS)]
+        others = [name for name in left_out if name not in scripts]
+        named = ", ".join([*scripts, *others[:_MOST_NAMED]])
+        more = (
+            f" and {counted(len(others[_MOST_NAMED:]), 'more file')}"
+            if others[_MOST_NAMED:]
+            else ""
+        )
+        hints.append(f"Not run: {named}{more}. To run a script of these, name it.")
+    for target in targets:
+        if target.notebook and target.notebook.ignored:
+            hints.append(f"Left out of {target.words[0]}: {', '.join(target.notebook.ignored)}.")
     commands = (shlex.split(target.command) for target in targets if target.command)
     if any(Path(word).name in ("pytest", "py.test") for words in commands for word in words):
-        return ["A command is one case. With --pytest 'ARGS', each test is a case of its own."]
-    return []
+        hints.append("A command is one case. With --pytest 'ARGS', each test is a case of its own.")
+    return hints
 
 
 def _name_of(command: str) -> str:
@@ -162,16 +206,46 @@ def _name_of(command: str) -> str:
 
 
 def catalogue_ids() -> list[str]:
-    return [path.stem for path in _scripts_in(DATA / "repros")]
+    return [path.stem for path in _catalogue_paths()]
 
 
 def catalogue() -> list[Target]:
-    return [load_script(path) for path in _scripts_in(DATA / "repros")]
+    return [load_script(path) for path in _catalogue_paths()]
 
 
-def _scripts_in(folder: Path) -> list[Path]:
-    scripts = (path for path in folder.iterdir() if path.suffix.lower() == ".py")
-    return sorted(p for p in scripts if not p.name.startswith(("_", ".", "conftest.")))
+def _catalogue_paths() -> list[Path]:
+    return sorted(filter(_is_target, (DATA / "repros").glob("*.py")))
+
+
+def _is_target(path: Path) -> bool:
+    """A file whose name starts with _ is a helper of the scripts beside it."""
+    return path.suffix.lower() in _SCRIPTS and not path.name.startswith(("_", ".", "conftest."))
+
+
+def _in_folder(top: Path) -> list[Target]:
+    """Load the scripts and notebooks in a folder and below it, and note all else that it holds."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot read {error.filename}: {error.strerror}")
+
+    scripts: list[Path] = []
+    left_out: list[Path] = []
+    for folder, folders, names in os.walk(top, onerror=refuse):
+        for name in sorted(names):
+            path = Path(folder, name)
+            (scripts if _is_target(path) else left_out).append(path)
+        below = [Path(folder, name) for name in sorted(folders) if name != "__pycache__"]
+        folders[:] = [path.name for path in below if _may_hold_targets(path)]
+        left_out += [path for path in below if not _may_hold_targets(path)]
+    if not scripts:
+        raise InputError(f"{top} holds no .py scripts or notebooks")
+    shown = tuple(storable(display_path(path.absolute())) for path in left_out)
+    return [replace(load_script(script), left_out=shown) for script in scripts]
+
+
+def _may_hold_targets(folder: Path) -> bool:
+    is_environment = any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+    return not (is_environment or folder.is_symlink() or folder.name.startswith(("_", ".")))
 
 
 Own = Callable[[], Sequence[Target]]  # gives the targets in the user's settings, when they matter
@@ -197,48 +271,62 @@ def one_target(name: str, own: Own = tuple) -> Target:
 def distinct(targets: Sequence[Target]) -> list[Target]:
     """Drop repeats and give each target an id of its own, since results are filed by id.
 
-    Commands that share a name all get their exact ids.
+    Where several share a name, commands get their exact ids, and scripts their paths.
     """
-    by_id: dict[str, Target] = {}
-    shared = set()
+    by_name: dict[str, list[Target]] = defaultdict(list)
+    kept: list[Target] = []
     for target in targets:
-        known = by_id.setdefault(target.id, target)
-        if (
-            known == target
-            or target.suite is not None
-            or (target.command and target in by_id.values())
-        ):
+        namesakes = by_name[target.id]
+        if any(_is_repeat(target, other) for other in namesakes):
             continue
         if target.command is not None:
-            shared.add(target.id)
-            by_id[f"{target.id}-{len(by_id) + 1}"] = target
-        elif known.path and target.path and read_source(known.path) != read_source(target.path):
-            raise InputError(f"{known.path} and {target.path} have the same name; rename one")
-    renamed = (
-        replace(target, id=target.exact_id, former_id=by_position)
-        if target.command and target.id in shared
-        else target
-        for by_position, target in by_id.items()
-    )
-    return list({target.id: target for target in renamed}.values())
+            by_position = f"{target.id}-{len(kept) + 1}" if namesakes else target.id
+            target = replace(target, former_id=target.former_id or by_position)
+        namesakes.append(target)
+        kept.append(target)
+    return [
+        _told_apart(target) if by_name[target.id][1:] else _without_position(target)
+        for target in kept
+    ]
+
+
+def _is_repeat(target: Target, other: Target) -> bool:
+    if target.command is not None and other.command is not None:
+        return shlex.split(target.command) == shlex.split(other.command)
+    if target == other or not (target.header and other.header):
+        return target == other
+    # Evidence is filed by a repro's name. A checkout's repros are those of the installed package.
+    if (target.in_catalogue or other.in_catalogue) and target.source == other.source:
+        return True
+    raise InputError(f"{other.path} and {target.path} have the same name; rename one")
+
+
+def _told_apart(target: Target) -> Target:
+    if target.command is not None:
+        return replace(target, id=target.exact_id)
+    if target.header:
+        return target
+    where = storable(display_path(target.path or target.folder or Path.cwd()))
+    return replace(target, id=where if target.path else f"{target.id} in {where}")
+
+
+def _without_position(target: Target) -> Target:
+    return replace(target, former_id=None) if target.former_id == target.id else target
 
 
 def _find(name: str, own: Own) -> list[Target]:
-    ids, path = catalogue_ids(), Path(name)
-    if name in ids:
-        return [load_script(DATA / "repros" / f"{name}.py")]
-    if os.path.isfile(name):
-        return [load_script(path)]
+    ids = catalogue_ids()
+    if name in ids or os.path.isfile(name):
+        path = DATA / "repros" / f"{name}.py" if name in ids else Path(name)
+        return [replace(load_script(path), is_named=True)]
     if os.path.isdir(name):
-        if scripts := _scripts_in(path):
-            return [load_script(script) for script in scripts]
-        raise InputError(f"{name} holds no .py scripts")
+        return _in_folder(Path(name))
     pattern, theirs = _folded(name), own()
     found = [load_script(DATA / "repros" / f"{id}.py") for id in fnmatch.filter(ids, pattern)]
     found += [target for target in theirs if fnmatch.fnmatch(_folded(target.id), pattern)]
     if not found:
         known = [*ids, *(target.id for target in theirs)]
-        hint = suggest(path.stem, known) or " `torchrepro list` shows the ids."
+        hint = suggest(Path(name).stem, known) or " `torchrepro list` shows the ids."
         raise InputError(f"no repro, script or folder named {name!r}.{hint}")
     return found
 
@@ -256,4 +344,8 @@ def in_areas(targets: Sequence[Target], areas: Sequence[str]) -> list[Target]:
     for area in sorted(wanted - known):
         hint = suggest(area, known) or f" There are: {', '.join(sorted(known))}."
         raise InputError(f"no area named {area!r}.{hint}")
-    return [t for t in targets if t.header is None or t.header.area in wanted]
+    kept = [t for t in targets if t.header is None or t.header.area in wanted]
+    for target in targets:
+        if target.is_named and target not in kept:
+            raise InputError(f"{target.id} is named, but is not of that area; drop one of the two")
+    return kept

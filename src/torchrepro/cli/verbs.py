@@ -16,7 +16,7 @@ class Verb(NamedTuple):
 
 
 _JSON = {"Reports": (flags.JSON,)}
-_ANY_TARGET = "A repro's id, a glob of ids, a script or a folder of scripts."
+_ANY_TARGET = "A repro's id, a glob of ids, a script, a notebook or a folder of them."
 _REPROS = flags.targets("A repro's id or path, a glob of ids, or a folder.", "every repro")
 _ID = Flag("id ID", "A repro's id or path.")
 _RESULTS = Flag("files RESULTS", "Files that `--json` wrote.", nargs="+", type=Path)
@@ -204,26 +204,35 @@ _MATCH = Verb(
 )
 
 
+_WRITABLE = repeated(
+    "--writable PATH",
+    "Let copies of the script write here too. `/` turns all confinement off.",
+    "only a scratch folder",
+    type=Path,
+)
+
+
 def _shrinking(out: str, meaning: str) -> Groups:
     own = (
         Flag("script SCRIPT", "The script that fails. It is never changed.", type=Path),
         Flag(f"--out -o {out}", meaning, type=Path, required=True),
         Flag("--torch BUILD", "The build on which it fails.", "the active environment"),
         flags.PROJECT,
+        _WRITABLE,
     )
     return {"The script": own, **RUNNING}
 
 
 _REDUCE = Verb(
     "shrink a script while it fails in the same way",
-    "It runs hundreds of mangled copies of the script, with your rights. What follows `--` goes"
-    " to the script. Exits 0 once the result has failed in a fresh interpreter.",
+    "It runs hundreds of changed copies of the script, which the kernel confines. What follows"
+    " `--` goes to the script. Exits 0 once the result has failed in a fresh interpreter.",
     ("job.py -o small.py --torch 2.4.0",),
     _shrinking("OUT", "Write the smaller script to this file."),
 )
 _TRIAGE = Verb(
     "match, reduce and bisect a script, and write a report",
-    "Like `reduce`, it runs mangled copies of the script, with your rights. What follows `--`"
+    "Like `reduce`, it runs changed copies of the script, confined. What follows `--`"
     " goes to the script. Exits 0 once both files are written.",
     ("job.py -o out --torch 2.4.0 --budget 600",),
     _shrinking("FOLDER", "Write `repro.py` and `report.md` into this folder."),
@@ -245,6 +254,7 @@ _NEW = Verb(
             Flag("--folder FOLDER", "Write it here.", type=Path, default=Path("repros")),
             Flag("--torch BUILD", "The build on which it fails.", "the one that the script pins"),
             flags.PROJECT,
+            _WRITABLE,
             flags.IDLE_STRICT,
         ),
         **RUNNING,

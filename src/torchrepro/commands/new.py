@@ -3,14 +3,16 @@
 import dataclasses
 import re
 
-from torchrepro._files import check_writable, read_source, write_text
+from torchrepro._files import check_writable, write_text
 from torchrepro.catalogue.targets import Target, display_path, load_script
+from torchrepro.commands.reduce.confining import confined, harms, needs_more_rights
 from torchrepro.commands.requests import NewRequest
 from torchrepro.commands.session import engine_for, names_a_build, only_case
 from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.model import Attempt, Build, Created, Results
 from torchrepro.core.progress import Progress
 from torchrepro.core.scaffold import BLANK_BODY, repro_text
+from torchrepro.core.secrets import without_login
 from torchrepro.core.text import storable
 from torchrepro.core.versions import parse_version
 from torchrepro.envs.requests import is_torch
@@ -34,10 +36,11 @@ def new(request: NewRequest, progress: Progress) -> Results:
         pinned = next(filter(parse_version, pins), None)  # as `triage` writes it
         if pinned and not names_a_build(request):
             request = dataclasses.replace(request, torch=pinned)
-        body, seen = read_source(source), _see_it_fail(request, script, progress)
+        body, seen = script.source, _see_it_fail(request, script, progress)
         own = [*script.metadata.dependencies, *request.with_]
-        # A path, which --with may give, is no requirement that a header can hold.
-        dependencies += [r for r in own if not is_torch(r) and not r.startswith("/")]
+        # A header can hold no path, and an address may hold a credential.
+        dependencies += [r for r in own if not (is_torch(r) or r.startswith("/"))]
+        dependencies = list(map(without_login, dependencies))
     write_text(path, repro_text(body, dependencies, seen, request.timeout))
     shown = storable(display_path(path.absolute()))
     chosen = {"--torch": request.torch, "--python": request.python}
@@ -52,8 +55,15 @@ def _see_it_fail(request: NewRequest, script: Target, progress: Progress) -> tup
     headerless = dataclasses.replace(script.metadata, header=None)
     script = dataclasses.replace(script, metadata=headerless)
     with engine_for(request, progress, _MIN_RATE) as engine:
-        result = engine.run_case(only_case(request, engine, script))
+        result = engine.run_case(confined(only_case(request, engine, script), request.writable))
+    if refusals := [refusal for attempt in result.attempts for refusal in harms(attempt)]:
+        raise needs_more_rights(script.words[0], list(dict.fromkeys(refusals)))
     failure = next(iter(result.distinct_failures), None)
+    if failure and failure.message.startswith(("FileNotFoundError", "ModuleNotFoundError")):
+        raise TorchreproError(
+            f"a repro runs in an empty folder, and there {script.words[0]} cannot start:"
+            f" {failure.message}"
+        )
     if failure is None or failure.outcome == "killed":
         why = failure.title if failure else result.summary
         raise TorchreproError(f"no signature to learn on {result.build.label}: {why}")

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from torchrepro.core.header import Phase
 from torchrepro.core.model import Attempt, Outcome, Stack, Stage
+from torchrepro.core.refusals import Refusal
 from torchrepro.core.signatures import library_frames, signature_of, title_of, users_lines
 
 _MOST_CONSEQUENCES = 10
@@ -81,7 +82,7 @@ class Observation(BaseModel):
     output: str
     unwatched: str | None = None
     torch_files: list[str] = []
-    refused: list[str] = []
+    refused: list[Refusal] = []
     changed: dict[str, str] = {}
     suite: SuiteSeen | None = None
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from torchrepro.core import verdict
 from torchrepro.core.frames import is_users
 from torchrepro.core.header import Header, Phase, Process
+from torchrepro.core.refusals import Refusal
 from torchrepro.core.versions import VersionText, minor, python_order, release_of
 
 FORMAT = 1
@@ -86,7 +87,7 @@ class Attempt(BaseModel):
     torch_call: bool = Field(False, description="The exception is from calling a function of torch")
     unwatched: str | None = Field(None, description="Why a failure could have been missed")
     torch_files: list[str] = Field([], exclude=True, description="Where torch was imported from")
-    refused: list[str] = Field([], description="What it tried that confinement does not allow")
+    refused: list[Refusal] = Field([], description="What it tried that confinement does not allow")
     changed: dict[str, str] = Field({}, exclude=True, description="How it changed each file")
     mode: Literal["trace", "hook"] = "trace"
     warm: bool = False

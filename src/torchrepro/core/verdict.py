@@ -1,7 +1,10 @@
 """The rule for passing: from attempts to a verdict, and from verdicts to an exit status.
 
-A case passes only on positive evidence. It ran as often as was wanted, everything that watched it
-worked, and nothing failed. A failure that was seen stands, whatever came after it.
+A case passes only on positive evidence: it was tried as often as was wanted, and nothing failed.
+An attempt without a failure counts as a try only if the target started, loaded the build's torch,
+was watched throughout and reached its real end. Whoever finds one of these missing says so in
+`Attempt.unwatched`, and `admit` then stops the case. A failure that was seen stands, whatever came
+after it.
 """
 
 from __future__ import annotations
@@ -19,6 +22,8 @@ NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
 CANNOT_RUN_HERE = 77  # a script's exit status
 _COMMON_RACE = 0.1
 OUT_OF_TIME = "the budget ended"
+INTERRUPTED = "it was interrupted"
+NO_TORCH = "it never loaded this build's torch, so it says nothing about it"
 LACKS_API = "this torch has no "  # how the reason for a skip begins when an API is missing
 
 

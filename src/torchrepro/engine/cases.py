@@ -6,6 +6,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from torchrepro.catalogue.targets import Target, display_path
 from torchrepro.core import shell
@@ -18,8 +19,17 @@ from torchrepro.envs.spec import BuildSpec
 
 
 @dataclass(frozen=True)
+class Copy:
+    """Text that runs in place of the target's script, confined to a scratch folder."""
+
+    source: str
+    modules: Path  # the folder whose modules it may import
+    writable: tuple[str, ...] | None  # where else it may write; None if it is not confined at all
+
+
+@dataclass(frozen=True)
 class Trial:
-    """How a candidate of `reduce` runs: in a scratch folder, and as cheaply as it can."""
+    """How a candidate of `reduce` runs: as cheaply as it can."""
 
     timeout: float
     warm: bool
@@ -40,6 +50,9 @@ class Case:
     fresh: bool = False  # never from a warm fork
     made: int = 0  # of those attempts, in an earlier run that was cut short
     trial: Trial | None = None
+    copy: Copy | None = None
+    artifacts: Path | None = None  # a folder for the files that an attempt hands back
+    side: str | None = None  # in a gate
 
     @property
     def name(self) -> str:
@@ -65,6 +78,17 @@ class Case:
     def runs_alone(self) -> bool:
         """Whether this run's other cases wait. A command may use fixed ports, as torchrun does."""
         return self.needs_the_machine or self.target.path is None
+
+    @property
+    def is_in_users_folder(self) -> bool:
+        """Whether it runs among the user's files, and not in a scratch folder."""
+        return self.target.header is None and self.copy is None
+
+    @property
+    def must_load_torch(self) -> bool:
+        """Whether the question is about a torch, and not just about an interpreter."""
+        names_a_torch = self.cell.spec is not None and self.cell.spec.wheel is not None
+        return (names_a_torch or self.side is not None) and self.target.suite is None
 
     @property
     def spec(self) -> BuildSpec | None:

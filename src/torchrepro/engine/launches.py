@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 import shlex
+from pathlib import Path
 
 from torchrepro.engine.cases import Case
 from torchrepro.engine.options import Options
@@ -28,25 +29,37 @@ def launch_of(
         _variables(case, environment, cache),
         options.timeout or (header.timeout if header else DEFAULT_TIMEOUT),
         options.memory_limit,
-        cwd=None if header else str(target.folder or os.getcwd()),
+        cwd=str(target.folder or os.getcwd()) if case.is_in_users_folder else None,
         trace=options.trace,
         warm=warm,
         finalize=header.finalizes if header else True,
         is_python=target.command is None,
         cap=None if options.timeout or _defines_a_hang(case) else SLOW_CAP,
+        is_users=case.is_in_users_folder,
+        artifacts=str(case.artifacts) if case.artifacts else None,
     )
+    if copy := case.copy:
+        writable = None if copy.writable is None else list(copy.writable)
+        launch = _from_text(launch, copy.source, copy.modules, writable)
+    elif target.notebook and target.path:
+        launch = _from_text(launch, target.notebook.script, target.path.parent, None)
     if (trial := case.trial) is None:
         return launch
     return dataclasses.replace(
         launch,
         env=launch.env | dict(trial.variables),
         timeout=trial.timeout,
-        cwd=None,
         warm=trial.warm,
         finalize=trial.finalize,
         cap=None,
         is_trial=not trial.is_last,
     )
+
+
+def _from_text(launch: Launch, source: str, modules: Path, writable: list[str] | None) -> Launch:
+    path = os.pathsep.join([str(modules), *filter(None, [launch.env.get("PYTHONPATH")])])
+    variables = launch.env | {"PYTHONPATH": path}
+    return dataclasses.replace(launch, env=variables, source=source, writable=writable)
 
 
 def _defines_a_hang(case: Case) -> bool:

@@ -5,12 +5,15 @@ import dataclasses
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from torchrepro.catalogue.targets import Target
 from torchrepro.core import verdict
+from torchrepro.core.classify import Observation
 from torchrepro.core.errors import BuildError, TorchreproError
 from torchrepro.core.model import Attempt, Result
+from torchrepro.core.notebooks import name_cells
 from torchrepro.core.signatures import matches
 from torchrepro.core.statistics import attempts_for
 from torchrepro.core.suite import Pass
@@ -18,6 +21,7 @@ from torchrepro.core.versions import allows, covered
 from torchrepro.engine import needs
 from torchrepro.engine.cases import Case
 from torchrepro.engine.launches import DEFAULT_TIMEOUT, NO_NAME_SERVER, launch_of
+from torchrepro.engine.leftovers import Leftovers
 from torchrepro.engine.logbook import Logbook
 from torchrepro.engine.needs import Skip
 from torchrepro.engine.options import Options
@@ -29,6 +33,7 @@ from torchrepro.process.client import Cancelled, Supervisors
 from torchrepro.process.launch import Launch
 
 _PREPARE_TIMEOUT = 1200
+_WARM_PARENTS = 3
 _RACE_RATE = 0.1  # assumed for a race with no rate on record
 _CHANCE_OF_A_MISS = 0.001  # over all the expected failures of a run
 
@@ -48,21 +53,30 @@ class Engine:
         self.provider = provider
         self.options = options
         self.id = uuid.uuid4().hex[:8]
-        self._supervisors = Supervisors()
+        # The forks of one warm process share a hash seed and a memory layout, and so a case's
+        # attempts are spread over several. All else goes to the first pool.
+        self._pools = [Supervisors() for _ in range(_WARM_PARENTS)]
+        self._supervisors = self._pools[0]
+        self.leftovers = Leftovers(provider.cache.root / "aside" / self.id, [provider.cache.root])
         self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
         self._deadline = time.monotonic() + (options.budget or float("inf"))
         self._api: set[str] = set()
         self._will_fork = False
         self._case_count = 1
         self._turns = Turns()
-        provider.on_release = lambda env: self._supervisors.cool_down(str(env.python))
+        provider.on_release = self._cool_down
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        self.leftovers.put_back()
         self.provider.release_idle()
+
+    def _cool_down(self, environment: Environment) -> None:
+        for pool in self._pools:
+            pool.cool_down(str(environment.python))
 
     def stop(self) -> None:
         """End all attempts and installs.
@@ -70,7 +84,8 @@ class Engine:
         A thread inside `run_case` returns the attempts that it has, or gets Cancelled.
         """
         self.provider.stop()
-        self._supervisors.close()
+        for pool in self._pools:
+            pool.close()
 
     @property
     def is_out_of_time(self) -> bool:
@@ -142,7 +157,7 @@ class Engine:
         except (Cancelled, KeyboardInterrupt) as stop:
             if not result.attempts:
                 raise
-            result.stopped = "it was interrupted"
+            result.stopped = verdict.INTERRUPTED
             if isinstance(stop, KeyboardInterrupt):
                 raise Interrupted(verdict.judge(result, self.options.confidence)) from None
         result.stopped = result.stopped and self.logbook.redact(result.stopped)
@@ -185,7 +200,11 @@ class Engine:
             else "a case of another run, which needs the machine to itself"
         )
         waiting = announcing(self.provider.progress, what, self._check_budget)
+        build, name = case.side or case.cell, case.side or case.cell.torch or "other"
         with (
+            self.leftovers.turn(build, name)
+            if case.is_in_users_folder
+            else contextlib.nullcontext(),
             self._turns.take(alone=case.runs_alone),
             turn(self.provider.cache.locks, alone=alone, waiting=waiting),
         ):
@@ -249,12 +268,12 @@ class Engine:
         warm: bool = False,
     ) -> None:
         header = case.target.header
-        launch = launch_of(case, environment, self.options, self.provider.cache, warm=warm)
+        launch = self._launch(case, environment, warm=warm)
         logged: set[object] = set()
         while len(attempts) < count and not result.stopped:
             self._check_budget()
             if case.target.suite is None:
-                attempt = self._supervisors.attempt(launch, self.logbook.secrets)
+                attempt = self._attempt(case, launch, len(attempts), count)
                 environment.check_imports(attempt.torch_files)
             else:
                 self._fill(record := Pass(), case, environment)
@@ -270,20 +289,58 @@ class Engine:
             if attempt.failed and not exact:
                 break
 
+    def _launch(self, case: Case, environment: Environment, *, warm: bool = False) -> Launch:
+        launch = launch_of(case, environment, self.options, self.provider.cache, warm=warm)
+        if not case.is_in_users_folder:
+            return launch
+        caches = self.leftovers.variables(case.side or case.cell)
+        return dataclasses.replace(launch, env=launch.env | caches)
+
+    def _attempt(self, case: Case, launch: Launch, index: int, count: int) -> Attempt:
+        """Make attempt number `index` of `count`, counting from 0."""
+        if index == count - 1 and not case.trial:  # no case is clean without a real exit
+            launch = dataclasses.replace(launch, finalize=True)
+        pool = self._pools[index * _WARM_PARENTS // max(count, _WARM_PARENTS) if launch.warm else 0]
+        attempt = pool.attempt(launch, self.logbook.secrets)
+        if case.is_in_users_folder:
+            self.leftovers.note(attempt.changed)
+        if case.must_load_torch and not attempt.torch_files:
+            attempt.unwatched = attempt.unwatched or verdict.NO_TORCH
+        if case.target.notebook and not case.copy:
+            name_cells(attempt, case.target.notebook, launch.argv[1])
+        return attempt
+
     def _fill(self, record: Pass, case: Case, environment: Environment) -> None:
         """Start pytest again after each crash or hang, with the tests that are left."""
-        launch = launch_of(case, environment, self.options, self.provider.cache)
+        launch = self._launch(case, environment)
         seconds = self.seconds_left * record.share
         until = time.time() + seconds if self.options.budget else None
         with self.only_for(seconds) if record.share < 1 else contextlib.nullcontext():
             while not record.is_over:
                 self._check_budget()
                 launch = dataclasses.replace(launch, selection=record.selection(), until=until)
-                seen = self._supervisors.observe(launch, self.logbook.secrets)
-                environment.check_imports(seen.torch_files)
-                record.add(seen)
+                self._add_process(record, launch, environment)
                 if record.problem:
                     self._check_budget()
+
+    def _add_process(self, record: Pass, launch: Launch, environment: Environment) -> None:
+        """Run pytest once. An interruption still leaves its tests so far in the record."""
+
+        def add(seen: Observation) -> None:
+            self.leftovers.note(seen.changed)
+            environment.check_imports(seen.torch_files)
+            record.add(seen)
+
+        with ThreadPoolExecutor(1) as elsewhere:  # than in the thread that Ctrl-C comes to
+            observing = elsewhere.submit(self._supervisors.observe, launch, self.logbook.secrets)
+            try:
+                seen = observing.result()
+            except KeyboardInterrupt:
+                self.stop()
+                with contextlib.suppress(Cancelled, TorchreproError):
+                    add(observing.result())
+                raise
+        add(seen)
 
     def _prepare(self, case: Case, environment: Environment) -> None:
         self.provider.progress.status(f"{case.name}: preparing")

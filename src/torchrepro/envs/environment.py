@@ -21,6 +21,9 @@ _NOT_FOR_REPROS = {
     *("PYTHONPATH", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT", "PYTHONSAFEPATH"),
     *("RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "PYTEST_CURRENT_TEST"),
 }
+_HOOK_LOADER = (
+    "import os, sys; hook = os.environ.get('TORCHREPRO_SITE'); hook and sys.path.insert(0, hook)\n"
+)
 
 
 class Facts(BaseModel):
@@ -43,6 +46,7 @@ class Environment:
     folder: Path | None  # None: the user's own, which is never written to
     facts: Facts | None = None
     import_failure: Attempt | None = None
+    _is_hooked: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def variables(self, *, for_repro: bool) -> dict[str, str]:
@@ -73,6 +77,9 @@ class Environment:
     def probe(self, names: Collection[str], run: Callable[[list[str]], Attempt]) -> None:
         """Import torch once under supervision, unless all that is asked is known already."""
         with self._lock:
+            if self.folder and not self._is_hooked:
+                _plant_hook(self.folder)
+                self._is_hooked = True
             if self.build.torch is None or self.import_failure:
                 return
             # GPUs come and go, so on a machine that may have some nothing is taken from disk.
@@ -105,6 +112,13 @@ class Environment:
         self.facts = Facts.model_validate_json(answer)
         if self.folder:
             write_text(self.folder / "probe.json", self.facts.model_dump_json())
+
+
+def _plant_hook(folder: Path) -> None:
+    """Let the hook load where a command replaces PYTHONPATH, or has Python ignore it."""
+    for packages in folder.glob("lib/python*/site-packages"):
+        if not (packages / "torchrepro.pth").exists():
+            write_text(packages / "torchrepro.pth", _HOOK_LOADER)
 
 
 def this_platform() -> str:

@@ -1,15 +1,8 @@
 """Whether two pin files resolve to the same torch, so that a gate has nothing to run."""
 
-from torchrepro.envs.builds import resolve_builds
 from torchrepro.envs.contents import COMPANION_NAMES
 from torchrepro.envs.pinned import SIBLINGS, Locked
-from torchrepro.envs.requests import BuildRequest
-from torchrepro.envs.resolver import Resolver
 from torchrepro.envs.spec import BuildSpec
-
-
-def is_unchanged(resolver: Resolver, old: BuildRequest, new: BuildRequest) -> bool:
-    return old.python == new.python and is_same_build(*resolve_builds(resolver, [old, new]))
 
 
 def is_same_build(old: BuildSpec, new: BuildSpec) -> bool:
@@ -25,6 +18,14 @@ def is_same_build(old: BuildSpec, new: BuildSpec) -> bool:
     if old.locked and new.locked:  # otherwise it is not known which of them torch needs
         changed = {origin for origin in changed if origin[0] in names}
     return old.requirements == new.requirements and not changed
+
+
+def is_same_environment(old: BuildSpec, new: BuildSpec) -> bool:
+    """Whether the user's own targets would get the same packages, to the last one."""
+    return old.project == new.project and all(
+        (before and _origins(before)) == (after and _origins(after))
+        for before, after in ((old.locked, new.locked), (old.own, new.own))
+    )
 
 
 def _origins(locked: Locked) -> set[tuple[object, ...]]:

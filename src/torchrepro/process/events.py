@@ -31,6 +31,7 @@ class Hooked:
     phases: list[tuple[float, str]] = field(default_factory=list)
     importing_since: float | None = None
     import_error: str | None = None
+    has_torch: bool = False
 
     def phase_at(self, moment: float) -> str:
         return next((phase for time, phase in reversed(self.phases) if time <= moment), "run")
@@ -85,6 +86,9 @@ class Events:
                 command = details[0].decode(errors="replace")
                 self.processes[pid] = Hooked(time, command, details[1])
                 self.steps.parents.setdefault(pid, details[2])
+                if details[3]:  # forked from a process that had imported torch from there
+                    self.processes[pid].has_torch = True
+                    self.torch_files.add(details[3])
             case "suite":
                 self.steps.apply(time, pid, *details)
             case "rank":
@@ -93,6 +97,7 @@ class Events:
                 process.importing_since = time
                 if details[0] == "torch":
                     process.phases.append((time, "import"))
+                    process.has_torch = True
                     self.torch_files.add(details[1])
             case "import-failed":
                 process.import_error = details[0]

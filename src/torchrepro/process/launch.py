@@ -11,10 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchrepro.process import linux, tree
+from torchrepro.process import changes, linux, tree
+from torchrepro.process.confinement import Confinement
 from torchrepro.process.stacks import INSIDE
 
 IMPORT_LIMIT = 120  # seconds for one import of torch, which the timeout does not count
+GO, GO_AND_SHOW_CHANGES = b"g", b"c"  # what lets a first process run
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,24 @@ class Launch:
     selection: dict[str, object] | None = None  # makes it a pytest suite, and narrows that
     until: float | None = None  # the time of day at which a suite is ended, between two tests
     is_trial: bool = False  # one of many variants of a script, which may share native stacks
+    is_users: bool = False  # it runs among the user's files, and may be any kind of program
+    source: str | None = None  # text to run, from the scratch folder, in place of argv[1]
+    writable: list[str] | None = None  # confines it to these places and its scratch folder
+    artifacts: str | None = None  # a folder that gets the files that the attempt hands back
 
 
 def hooked_environment(launch: Launch, traced: bool) -> dict[str, str]:
     path = [str(INSIDE / "site"), *filter(None, [launch.env.get("PYTHONPATH")])]
-    path += [str(INSIDE / "suite")] if launch.selection else []
-    path += [str(INSIDE / "trial")] if launch.is_trial else []
-    ours = {"PYTHONPATH": os.pathsep.join(path), "TORCHREPRO_MODE": "trace" if traced else "hook"}
+    ours = {"TORCHREPRO_SITE": path[0], "TORCHREPRO_MODE": "trace" if traced else "hook"}
+    if launch.selection:
+        path.append(str(INSIDE / "suite"))
+    if launch.is_trial:
+        path.append(str(INSIDE / "trial"))
+        ours["TORCHREPRO_TRIAL"] = "1"
     if os.path.exists("/proc/sys/kernel/yama/ptrace_scope"):
         ours["TORCHREPRO_PTRACER"] = str(os.getpid())
     inherited = {name: value for name, value in launch.env.items() if name != "TORCHREPRO_ATTEMPT"}
-    return {"PYTHONUNBUFFERED": "1"} | inherited | ours
+    return {"PYTHONUNBUFFERED": "1"} | inherited | ours | {"PYTHONPATH": os.pathsep.join(path)}
 
 
 def forbid_core_files() -> None:
@@ -66,7 +75,9 @@ def can_trace() -> bool:
     return allowed
 
 
-def start_fresh(argv: list[str], env: dict[str, str], cwd: str, folder: Path) -> int:
+def start_fresh(
+    argv: list[str], env: dict[str, str], cwd: str, folder: Path, confinement: Confinement | None
+) -> int:
     pid = os.fork()
     if pid:
         return pid
@@ -77,11 +88,15 @@ def start_fresh(argv: list[str], env: dict[str, str], cwd: str, folder: Path) ->
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them; programs do not
             signal.signal(number, signal.SIG_DFL)
         with open(folder / "go", "rb") as go:
-            go.read(1)
+            word = go.read(1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(os.open(folder / "output", os.O_WRONLY), 1)
         os.dup2(1, 2)
         os.chdir(cwd)
+        if confinement:
+            confinement.enter()
+        elif word == GO_AND_SHOW_CHANGES:
+            changes.show_to_tracer()
         os.execvpe(argv[0], argv, env)
     except (OSError, ValueError) as error:
         (folder / "not-started").write_text(f"cannot start {argv[0]}: {error}")
@@ -90,27 +105,35 @@ def start_fresh(argv: list[str], env: dict[str, str], cwd: str, folder: Path) ->
 
 
 class Zygote:
-    """A process that has imported torch and forks on request."""
+    """A process that has imported torch and forks on request. Its forks share its confinement."""
 
-    def __init__(self, python: str, env: dict[str, str]) -> None:
-        self.key = (python, env)
-        self._scratch = Path(tempfile.mkdtemp(prefix="torchrepro-"))
+    def __init__(self, python: str, env: dict[str, str], writable: list[str] | None) -> None:
+        self.key = (python, env, writable)
+        self.scratch = Path(tempfile.mkdtemp(prefix="torchrepro-"))
+        self.confinement = None if writable is None else Confinement(self.scratch, writable)
+        if self.confinement:
+            env = self.confinement.variables(env)
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
         self._process = subprocess.Popen(
             [python, str(INSIDE / "zygote.py"), str(requests), str(replies)],
-            env=env | {"TMPDIR": str(self._scratch)},
-            cwd=self._scratch,
+            env=env | {"TMPDIR": str(self.scratch)},
+            cwd=self.scratch,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=(requests, replies),
-            preexec_fn=linux.die_with_parent,
+            preexec_fn=self._prepare_process,
         )
         os.close(requests)
         os.close(replies)
         self.pid = self._process.pid
         self._ready: bool | None = None
+
+    def _prepare_process(self) -> None:
+        linux.die_with_parent()
+        if self.confinement:
+            self.confinement.enter()
 
     def fork(self, request: dict[str, object], check_cancelled: Callable[[], None]) -> int | None:
         """None if torch does not import; a fresh attempt then shows why."""
@@ -125,9 +148,12 @@ class Zygote:
         deadline = time.monotonic() + IMPORT_LIMIT
         while time.monotonic() < deadline:
             check_cancelled()
-            if select.select([self._replies], [], [], 0.1)[0]:
+            asking = [self.confinement.descriptor] if self.confinement else []
+            if self._replies in select.select([self._replies, *asking], [], [], 0.1)[0]:
                 reply = os.read(self._replies, 32)
                 return int(reply) if reply else None
+            if self.confinement:
+                self.confinement.answer()
         return None
 
     def close(self) -> None:
@@ -135,4 +161,6 @@ class Zygote:
         self._process.wait()
         os.close(self._requests)
         os.close(self._replies)
-        tree.remove(self._scratch)
+        if self.confinement:
+            self.confinement.close()
+        tree.remove(self.scratch)

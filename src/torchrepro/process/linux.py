@@ -1,25 +1,27 @@
 """The system calls that Python does not wrap."""
 
+import contextlib
 import ctypes
 import os
 import platform
+import re
 import signal
 import struct
 from dataclasses import dataclass
 
 CONT, DETACH, SYSCALL, INTERRUPT, LISTEN = 7, 17, 24, 0x4207, 0x4208
-EVENT_FORK, EVENT_VFORK, EVENT_EXEC, EVENT_STOP = 1, 2, 4, 128
+EVENT_FORK, EVENT_VFORK, EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 1, 2, 4, 7, 128
 SYSCALL_STOP = signal.SIGTRAP | 0x80
 WAIT_ALL = 0x40000000  # __WALL: threads too
 
 _POKEUSER, _GETEVENTMSG, _GETSIGINFO, _SEIZE = 6, 0x4201, 0x4202, 0x4206
-# TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC and EXITKILL
-_OPTIONS = 0x1F | 0x100000
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+# TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC, TRACESECCOMP and EXITKILL
+_OPTIONS = 0x1F | 0x80 | 0x100000
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
 _ORIG_RAX = 120
 
-_IS_X86 = platform.machine() == "x86_64"
-SYS_SIGRETURN, SYS_EXIT_GROUP, _SYS_TGKILL = (15, 231, 234) if _IS_X86 else (139, 94, 131)
+IS_X86 = platform.machine() == "x86_64"
+SYS_SIGRETURN, SYS_EXIT_GROUP, _SYS_TGKILL = (15, 231, 234) if IS_X86 else (139, 94, 131)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -28,6 +30,15 @@ def ptrace(request: int, tid: int, data: int = 0, address: int = 0) -> bool:
     """False where it is refused, which is routine: a tracee can die at any moment."""
     arguments = (ctypes.c_long(value) for value in (request, tid, address, data))
     return bool(_libc.ptrace(*arguments) == 0)
+
+
+def syscall(number: int, *arguments: int | bytes) -> int:
+    """Bytes are passed by their address. Raises OSError."""
+    values = (ctypes.c_long(one) if isinstance(one, int) else one for one in (number, *arguments))
+    result = int(_libc.syscall(*values))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
 
 
 def seize(pid: int) -> bool:
@@ -49,11 +60,16 @@ def signal_sender(tid: int) -> int | None:
 
 
 def cancel_syscall(tid: int) -> bool:
-    return _IS_X86 and ptrace(_POKEUSER, tid, -1, _ORIG_RAX)
+    return IS_X86 and ptrace(_POKEUSER, tid, -1, _ORIG_RAX)
 
 
 def signal_thread(pid: int, tid: int, number: int) -> None:
-    _libc.syscall(*(ctypes.c_long(value) for value in (_SYS_TGKILL, pid, tid, number)))
+    with contextlib.suppress(OSError):
+        syscall(_SYS_TGKILL, pid, tid, number)
+
+
+def forbid_new_privileges() -> None:
+    _libc.prctl(_PR_SET_NO_NEW_PRIVS, *(ctypes.c_ulong(value) for value in (1, 0, 0, 0)))
 
 
 def become_subreaper() -> None:
@@ -72,6 +88,31 @@ def read_proc(pid: int, name: str) -> str:
             return file.read()
     except OSError:
         return ""
+
+
+def read_memory(tid: int, address: int, size: int) -> bytes:
+    """It gives less where the mapping ends, and raises OSError where there is none."""
+    descriptor = os.open(f"/proc/{tid}/mem", os.O_RDONLY)
+    try:
+        return os.pread(descriptor, size, address)
+    finally:
+        os.close(descriptor)
+
+
+def open_files(pid: int) -> list[str]:
+    """What each descriptor of a process leads to."""
+    links = []
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                links.append(os.readlink(f"/proc/{pid}/fd/{name}"))
+    return links
+
+
+def process_behind(tid: int, descriptor: int) -> int:
+    """The process that a thread's pidfd stands for; 0 if it is gone."""
+    found = re.search(r"(?m)^Pid:\s*(\d+)", read_proc(tid, f"fdinfo/{descriptor}"))
+    return int(found[1]) if found else 0
 
 
 def status_of(tid: int) -> dict[str, str]:

@@ -160,4 +160,4 @@ def fingerprint(fault: Fault, dump: str) -> str | None:
             depth = end - fault.position.stack_pointer
     if code is None or depth is None:
         return None
-    return repr((fault.signal, code, depth, re.sub(r"0x\w+", "", dump)))
+    return repr((fault.signal, code, depth, re.sub(r"0x\w+|torchrepro-\S+/work", "", dump)))

@@ -4,24 +4,21 @@ It has a session of its own, so Ctrl-C does not reach it. When its input closes,
 reason the harness ended, it ends the attempt and removes what that made.
 """
 
+import contextlib
 import json
 import os
 import select
 import signal
 import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from torchrepro.process import launch as launching
 from torchrepro.process import linux, tree
+from torchrepro.process.confinement import Confinement
 from torchrepro.process.launch import Launch, Zygote
+from torchrepro.process.scratch import Scratch
 from torchrepro.process.stacks import RawStack
-from torchrepro.process.watch import Watch
-
-
-class _Cancelled(Exception):
-    pass
+from torchrepro.process.watch import Stopped, Watch
 
 
 class _Server:
@@ -44,7 +41,7 @@ class _Server:
     def _check_cancelled(self) -> None:
         # The harness sends nothing during an attempt, so readable means closed.
         if self._told_to_stop or select.select([0], [], [], 0)[0]:
-            raise _Cancelled
+            raise Stopped
 
     def serve(self) -> None:
         try:
@@ -59,7 +56,7 @@ class _Server:
                 except OSError as error:
                     answer = {"error": f"cannot run an attempt: {error}"}
                 print(json.dumps(answer), flush=True)
-        except (_Cancelled, BrokenPipeError):
+        except (Stopped, BrokenPipeError):
             return
         finally:
             self._drop_zygote()
@@ -77,44 +74,52 @@ class _Server:
         if launch.trace and self._can_trace is None:
             self._can_trace = launching.can_trace()
         traced = launch.trace and bool(self._can_trace)
-        folder = Path(tempfile.mkdtemp(prefix="torchrepro-"))
-        try:
+        env = launching.hooked_environment(launch, traced)
+        if launch.warm:
+            key = (launch.argv[0], env, launch.writable)
+            if self._zygote is None or self._zygote.key != key:
+                self._drop_zygote()
+                self._zygote = Zygote(*key)
+            if seen := self._watched(launch, env, traced, self._zygote):
+                return seen
+            self._drop_zygote()
+        seen = self._watched(launch, env, traced, None)
+        assert seen
+        return seen
+
+    def _watched(
+        self, launch: Launch, env: dict[str, str], traced: bool, zygote: Zygote | None
+    ) -> dict[str, Any] | None:
+        """Make one attempt in a scratch folder of its own. None if the zygote could not fork."""
+        with contextlib.ExitStack() as cleanup:
+            confinement = zygote.confinement if zygote else None
+            scratch = Scratch(launch, zygote.scratch if zygote and confinement else None)
+            cleanup.callback(tree.remove, scratch.folder)
+            scratch.fill()
+            if launch.writable is not None and not zygote:
+                confinement = Confinement(scratch.folder, launch.writable)
+                cleanup.callback(confinement.close)
+                env = confinement.variables(env)
             watch = Watch(
                 launch,
-                folder,
+                scratch,
+                confinement,
                 wakeup=self._wakeup,
                 known_stacks=self._known_stacks,
                 check_cancelled=self._check_cancelled,
             )
-            try:
-                main, warm = self._start(launch, folder, traced)
-                seen = watch.follow(main, self._spared(), trace=traced, warm=warm)
-            finally:
-                watch.clean_up(self._spared())
-            refusal = folder / "not-started"
-            return {"error": refusal.read_text()} if refusal.exists() else seen
-        finally:
-            tree.remove(folder)
-
-    def _start(self, launch: Launch, folder: Path, traced: bool) -> tuple[int, bool]:
-        env = launching.hooked_environment(launch, traced)
-        own = {"TORCHREPRO_ATTEMPT": str(folder)}
-        cwd = launch.cwd or str(folder / "work")
-        if launch.cwd is None:
-            os.mkdir(cwd)
-            own |= {"TMPDIR": cwd, "PWD": cwd}
-        if launch.selection:
-            (folder / "selection").write_text(json.dumps(launch.selection))
-        if launch.warm:
-            if self._zygote is None or self._zygote.key != (launch.argv[0], env):
-                self._drop_zygote()
-                self._zygote = Zygote(launch.argv[0], env)
-            request: dict[str, object] = {"folder": str(folder), "cwd": cwd, "env": own}
-            request |= {"argv": launch.argv, "finalize": launch.finalize}
-            if pid := self._zygote.fork(request, self._check_cancelled):
-                return pid, True
-            self._drop_zygote()
-        return launching.start_fresh(launch.argv, env | own, cwd, folder), False
+            cleanup.callback(watch.clean_up, self._spared())
+            if zygote:
+                main = zygote.fork(scratch.request(), self._check_cancelled)
+            else:
+                env = env | scratch.variables
+                main = launching.start_fresh(
+                    scratch.argv, env, scratch.cwd, scratch.folder, confinement
+                )
+            if not main:
+                return None
+            seen = watch.follow(main, self._spared(), trace=traced, warm=zygote is not None)
+            return scratch.finish(seen)
 
 
 if __name__ == "__main__":

@@ -32,12 +32,21 @@ class Tracer:
 
     The handler then either resumes the program, which is no crash, or ends the process.
     `on_crash` gets the fault and, while the process can still be read, a function that stops it
-    and hands it over to a stack reader.
+    and hands it over to a stack reader. `on_program` and `on_filtered_call` get a thread that is
+    held at the start of a new program, or before a call that its seccomp filter names.
     """
 
-    def __init__(self, on_crash: Callable[[Fault, Callable[[], bool] | None], None]) -> None:
+    def __init__(
+        self,
+        on_crash: Callable[[Fault, Callable[[], bool] | None], None],
+        on_program: Callable[[int], None],
+        on_filtered_call: Callable[[int], None],
+        parents: dict[int, int],
+    ) -> None:
         self.pids: set[int] = set()
-        self.parents: dict[int, int] = {}
+        self._parents = parents
+        self._on_program = on_program
+        self._on_filtered_call = on_filtered_call
         self._on_crash = on_crash
         self._handling: dict[int, Fault] = {}
         self._held: dict[int, tuple[int, int, float]] = {}  # by thread: process, signal, since
@@ -50,9 +59,12 @@ class Tracer:
         elif event:
             if event in (linux.EVENT_FORK, linux.EVENT_VFORK):
                 self.pids.add(child := linux.new_child(tid))
-                self.parents[child] = int(linux.status_of(tid).get("Tgid", tid))
+                self._parents[child] = int(linux.status_of(tid).get("Tgid", tid))
             elif event == linux.EVENT_EXEC:
                 self._handling.pop(tid, None)
+                self._on_program(tid)
+            elif event == linux.EVENT_SECCOMP:
+                self._on_filtered_call(tid)
             self._resume(tid)
         elif number == linux.SYSCALL_STOP:
             self._on_handler_syscall(tid)

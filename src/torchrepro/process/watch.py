@@ -3,19 +3,24 @@
 import contextlib
 import os
 import select
+import shlex
 import signal
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from torchrepro.core.verdict import OUT_OF_TIME
+from torchrepro.core.refusals import Refusal
+from torchrepro.core.verdict import INTERRUPTED, OUT_OF_TIME
 from torchrepro.process import linux, stacks, tree
+from torchrepro.process.changes import Changes
 from torchrepro.process.clock import Clock
+from torchrepro.process.confinement import Confinement
 from torchrepro.process.events import Events
 from torchrepro.process.failures import Failures, signal_name
-from torchrepro.process.launch import IMPORT_LIMIT, Launch
+from torchrepro.process.launch import GO, GO_AND_SHOW_CHANGES, IMPORT_LIMIT, Launch
 from torchrepro.process.log import Log
+from torchrepro.process.pythons import Pythons
+from torchrepro.process.scratch import Scratch
 from torchrepro.process.stacks import RawStack
 from torchrepro.process.timers import Timer, Timers
 from torchrepro.process.tracer import Tracer
@@ -26,17 +31,26 @@ _TICK = 0.05
 _SURVEY_TICK = 0.1
 
 
+class Stopped(Exception):
+    """The harness has ended, or has told the supervisor to."""
+
+
 class Watch:
     def __init__(
         self,
         launch: Launch,
-        folder: Path,
+        scratch: Scratch,
+        confinement: Confinement | None,
         *,
         wakeup: int,
         known_stacks: dict[str, list[RawStack]],
         check_cancelled: Callable[[], None],
     ) -> None:
+        folder = scratch.folder
         self._launch = launch
+        self._scratch = scratch
+        self._confinement = confinement
+        self._changes = Changes()
         self._wakeup = wakeup
         self._known_stacks = known_stacks
         self._check_cancelled = check_cancelled
@@ -49,6 +63,9 @@ class Watch:
         self._status: int | None = None
         self._clock = Clock(launch.timeout)  # stands while torch is imported or a stack is read
         self._steps = self._events.steps
+        own_folder = launch.env.get("PATH", "").partition(os.pathsep)[0]
+        self._pythons = Pythons(self._events, self._steps.parents, own_folder)
+        self._is_users_job = launch.is_users and not launch.selection  # pytest judges its own
         self._after_main = float("inf")
         self._reacting_to: set[int] = set()
         self._ran_out: str | None = None
@@ -59,24 +76,40 @@ class Watch:
         self._main, self._spared = main, spared
         self._failures = Failures(main, self._events, self._known_stacks, self._check_cancelled)
         self._failures.is_trial = self._launch.is_trial
-        self._tracer = Tracer(self._failures.add_traced_crash)
+        self._tracer = Tracer(
+            self._failures.add_traced_crash,
+            self._pythons.note_program,
+            self._changes.note_traced_call,
+            self._steps.parents,
+        )
         self._pids = self._tracer.pids
         self._pids.add(main)
-        self._steps.parents = self._tracer.parents
         self._timers = Timers(main, self._steps, self._launch.timeout, self._launch.cap)
         self._timers.follow(0)
         self._traced = trace and linux.seize(main)
         started = time.monotonic()
-        os.write(self._go, b"g")
-        ended = self._wait()
+        os.write(self._go, GO_AND_SHOW_CHANGES if self._traced and self._launch.is_users else GO)
+        try:
+            ended = self._wait()
+        except Stopped:
+            if not self._launch.selection:
+                raise
+            ended, self._ran_out = time.time(), INTERRUPTED  # the tests so far are worth having
+            self._events.read()
         if not self._traced:
             self._failures.add_untraced_crashes()
+        if self._status == 0 and self._is_users_job:
+            self._events.read()
+            self._status = self._pythons.lost_status() << 8
         if self._status is not None:
             self._failures.add_end_of_main(self._status, self._main_ended)
         self._note_ended_children()
         self._note_dead_runners()
         self._pids |= tree.end_all(spared)
         exited = self._status is not None and os.WIFEXITED(self._status)
+        refused: list[Refusal] = []
+        if self._confinement:
+            refused, self._changes = self._confinement.take_account()
         return {
             "mode": "trace" if self._traced else "hook",
             "warm": warm,
@@ -88,6 +121,8 @@ class Watch:
             "unwatched": self._gap_in_watching() or self._ran_out,
             "suite": self._suite() if self._launch.selection else None,
             "torch_files": sorted(self._events.torch_files),
+            "refused": [vars(refusal) for refusal in refused],
+            "changed": self._scratch.describe(self._changes),
         }
 
     def _suite(self) -> dict[str, Any]:
@@ -110,13 +145,21 @@ class Watch:
             )
         if self._launch.is_python and not self._events.processes:
             return "this Python ignored PYTHONPATH, so exceptions in threads would be missed"
+        if self._is_users_job and (words := self._pythons.unhooked()):
+            return (
+                f"`{shlex.join(words)[:200]}` ran unwatched, so an exception in it would be missed;"
+                " pass on the environment to it, keep $PYTHONPATH in any new one, and drop -S or -I"
+            )
         return None
 
     def clean_up(self, spared: list[int]) -> None:
         pids = self._pids | tree.end_all(spared)
         self._events.read()
         pids |= set(self._events.processes) | set(self._events.deaths)
-        tree.remove_shared_memory(self._shared_before, pids, self._events.shared_memory)
+        made = set(self._events.shared_memory)
+        if self._confinement:  # which let it change nothing there but its own
+            made |= {*self._changes.by_path, *self._confinement.take_account()[1].by_path}
+        tree.remove_shared_memory(self._shared_before, pids, made)
         self._log.close()
         self._events.close()
         os.close(self._go)
@@ -126,7 +169,10 @@ class Watch:
         last = time.monotonic()
         while True:
             self._check_cancelled()
-            select.select([self._wakeup, self._log.descriptor], [], [], _TICK)
+            asking = [self._confinement.descriptor] if self._confinement else []
+            select.select([self._wakeup, self._log.descriptor, *asking], [], [], _TICK)
+            if self._confinement:
+                self._confinement.answer()
             with contextlib.suppress(BlockingIOError):
                 os.read(self._wakeup, 65536)
             self._log.drain()
@@ -186,6 +232,7 @@ class Watch:
                 self._tracer.on_stop(tid, status)
                 continue
             self._tracer.on_end(tid, status)
+            self._pythons.note_end(tid, status)
             if os.WIFSIGNALED(status) and (tid in self._pids or not self._traced):
                 self._events.deaths.setdefault(tid, (time.time(), os.WTERMSIG(status)))
             if tid == self._main and self._status is None:
@@ -205,9 +252,13 @@ class Watch:
         )
 
     def _is_past_deadline(self) -> bool:
-        if self._status is not None:
+        if self._status is not None and not self._is_job_going_on():
             return self._clock.seconds >= self._after_main
         return self._timers.expired(self._clock.seconds) is not None
+
+    def _is_job_going_on(self) -> bool:
+        """Whether the main process has passed, and left its work to another."""
+        return self._status == 0 and self._is_users_job and self._pythons.is_torch_running()
 
     def _note_dead_runners(self) -> bool:
         """True if one died in collection, as each worker that xdist starts in its place will."""
@@ -250,6 +301,8 @@ class Watch:
         else:
             self._note_unreaped(set(self._pids) - set(running))
             self._failures.add_untraced_crashes()
+        if self._is_job_going_on():
+            self._ran_out = "a process that uses torch outlived the script, and did not end in time"
         if self._status is not None:
             self._failures.note(f"ended {len(running)} process(es) that outlived the script")
             return

@@ -1,5 +1,7 @@
 """`gate`: does the candidate build bring a failure that the baseline does not have?"""
 
+import dataclasses
+import re
 from pathlib import Path
 
 from torchrepro.catalogue.code import read_code
@@ -16,7 +18,7 @@ from torchrepro.catalogue.targets import (
 )
 from torchrepro.commands.gate.failed import read_failed
 from torchrepro.commands.gate.findings import is_named
-from torchrepro.commands.gate.pairs import Pair
+from torchrepro.commands.gate.pairs import SIDES, Pair
 from torchrepro.commands.gate.rounds import run_gate
 from torchrepro.commands.relevance import explain_gate
 from torchrepro.commands.requests import GateRequest
@@ -31,7 +33,7 @@ from torchrepro.envs.interpreters import pinned_python
 from torchrepro.envs.requests import BuildRequest
 from torchrepro.envs.resolver import cell_of
 from torchrepro.envs.spec import BuildSpec
-from torchrepro.envs.unchanged import is_same_build
+from torchrepro.envs.unchanged import is_same_build, is_same_environment
 
 _MIN_RATE = 0.1
 
@@ -40,8 +42,9 @@ def gate(request: GateRequest, progress: Progress) -> Results:
     project = find_project()
     names_targets = bool(request.targets or request.command or request.pytest)
     targets = _named_targets(request, project) if names_targets else _all_targets(request, project)
-    for warning in (*project.waiver_warnings(targets), *hints_for(targets)):
+    for warning in project.waiver_warnings(targets):
         progress.say(warning)
+    notes = hints_for(targets)
     failed = read_failed(request.only_failed) if request.only_failed else None
     usage = read_code(request.code, project)
     old, new = _sides(request)
@@ -49,14 +52,19 @@ def gate(request: GateRequest, progress: Progress) -> Results:
         resolver = resolver_for(request, engine.provider, request.from_, request.to)
         specs = resolve_builds(resolver, [old, new])
         is_one_file = request.from_ref and new.kind == "file" and old.python == new.python
-        if is_one_file and is_same_build(*specs):
-            return Results(command="gate", id=engine.id, gate=Gate(passed=True, unchanged=True))
-        before, after = (_cases(request, targets, spec) for spec in specs)
+        before, after = (_cases(request, targets, *side) for side in zip(specs, SIDES, strict=True))
         required = [*request.require, *([] if names_targets else project.settings.require)]
-        has_suites = any(target.suite is not None for target in targets)
-        if not has_suites:  # whose tests only a run can name
-            _check_required(required, after)
+        required_tests = _tests_among(required, after, request.shard)
         pairs = [Pair({"baseline": b, "candidate": c}) for b, c in zip(before, after, strict=True)]
+        if is_one_file and is_same_build(*specs):
+            is_same_project = is_same_environment(*specs)
+            pairs = [p for p in pairs if not (is_same_project or p.case.target.in_catalogue)]
+            if not pairs:
+                return Results(command="gate", id=engine.id, gate=Gate(passed=True, unchanged=True))
+            if len(pairs) < len(after):
+                notes.append("torch is unchanged, so the catalogue was not run.")
+                left_out = [case for case in after if case.target.in_catalogue]
+                required = [n for n in required if not any(is_named(case, n) for case in left_out)]
         pairs = failed.among(pairs) if failed else pairs
         index, count = request.shard or (1, 1)
         engine.expect(targets, len(pairs))
@@ -66,8 +74,10 @@ def gate(request: GateRequest, progress: Progress) -> Results:
             case_count=len(pairs),
             waivers=project.settings.waivers,
             required=required,
+            required_tests=required_tests,
             only_tests=failed.tests if failed else None,
         )
+    results.notes += notes
     if usage:
         explain_gate(results, usage, targets)
     if failed:
@@ -89,13 +99,13 @@ def _all_targets(request: GateRequest, project: Project) -> list[Target]:
     return distinct([*(target for target in chosen if target.in_catalogue), *own])
 
 
-def _cases(request: GateRequest, targets: list[Target], spec: BuildSpec) -> list[Case]:
+def _cases(request: GateRequest, targets: list[Target], spec: BuildSpec, side: str) -> list[Case]:
     cell = cell_of(spec, request.backend)
     cases = make_cases(targets, [cell], arguments=request.arguments, workaround=request.workaround)
     cases = with_passes(cases, request)
     if not cases:
         raise InputError("nothing to run: no target is left by this --backend and these areas")
-    return cases
+    return [dataclasses.replace(case, side=side) for case in cases]
 
 
 def _sides(request: GateRequest) -> tuple[BuildRequest, BuildRequest]:
@@ -141,9 +151,20 @@ def _side(
     return with_default_parts(side)
 
 
-def _check_required(required: list[str], cases: list[Case]) -> None:
-    for name in required:
-        if not any(is_named(case, name) for case in cases):
+def _tests_among(
+    required: list[str], cases: list[Case], shard: tuple[int, int] | None
+) -> list[str]:
+    """Give the required names that only a run of the suites can find. Refuse other unknown ones."""
+    unknown = [name for name in required if not any(is_named(case, name) for case in cases)]
+    count = shard[1] if shard else 1
+    with_suites = {i % count for i, case in enumerate(cases) if case.target.suite is not None}
+    for name in unknown:
+        if not with_suites or (shard and not re.search(r"::|\.py|[*?]", name)):
             known = [*catalogue_ids(), *(case.target.id for case in cases), "gloo", "nccl"]
             hint = "" if name in known else suggest(name, known)
             raise InputError(f"{name} is required, but nothing in this gate has that name.{hint}")
+        if len(with_suites) > 1:
+            raise InputError(
+                f"{name} is required, and no one shard has all the tests; drop --shard"
+            )
+    return unknown

@@ -6,6 +6,7 @@ import functools
 import time
 from collections.abc import Mapping, Sequence
 
+from torchrepro.catalogue.targets import display_path
 from torchrepro.commands.gate.findings import finding_for, is_named, unmet
 from torchrepro.commands.gate.pairs import SIDES, Pair
 from torchrepro.commands.gate.suites import SuiteGate
@@ -15,7 +16,8 @@ from torchrepro.core.model import Gate, Result, Results
 from torchrepro.core.rates import More, Policy
 from torchrepro.core.settings import Waiver, waiver_for
 from torchrepro.core.sorting import Sorted, sort_case
-from torchrepro.core.verdict import OUT_OF_TIME, judge, note_on_few_attempts
+from torchrepro.core.text import storable
+from torchrepro.core.verdict import NO_TORCH, OUT_OF_TIME, judge, note_on_few_attempts
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
 
@@ -31,6 +33,7 @@ def run_gate(
     case_count: int,
     waivers: Sequence[Waiver] = (),
     required: Sequence[str] = (),
+    required_tests: Sequence[str] = (),
     only_tests: Mapping[str, list[str]] | None = None,
 ) -> Results:
     """Sort the pairs. They may be one shard of a gate that has `case_count` cases in all.
@@ -59,8 +62,8 @@ def run_gate(
     results.results = [result for pair in pairs for result in pair.results.values()]
     findings = [finding_for(pair, engine.options.flags) for pair in pairs]
     results.errors = [*unmet(pairs, required), *(p for suite in suites for p in suite.problems())]
-    if is_whole and suites and results.complete and only_tests is None:
-        absent = (name for name in required if not any(is_named(p.case, name) for p in pairs))
+    if suites and results.complete and only_tests is None:
+        absent = (n for n in required_tests if not any(is_named(p.case, n) for p in pairs))
         results.errors += [f"{name} is required, but nothing has that name" for name in absent]
     if is_whole and not suites and all(finding.category == "skipped" for finding in findings):
         results.errors.append("nothing could be tried, so the gate says nothing")
@@ -76,6 +79,9 @@ def run_gate(
         candidate=builds.get("candidate"),
     )
     decide(results, waivers, datetime.date.today())
+    if renamed := engine.leftovers.put_back("candidate", rename_others=not results.gate.passed):
+        names = ", ".join(storable(display_path(path)) for path in renamed[:_MOST_ANNOUNCED])
+        results.notes.append(f"So that a rerun does not meet them, files were renamed: {names}.")
     return results
 
 
@@ -92,15 +98,17 @@ class _Rounds:
     def sort_all(self, pairs: Sequence[Pair]) -> None:
         """Go build by build in each round, so that the two need not fit in the cache together."""
         self._following = {Question(p.cases[side]): (p, side) for side in SIDES for p in pairs}
+        shares_a_folder = any(pair.case.is_in_users_folder for pair in pairs)
         while self._following:
             self._waiting, self._following = self._following, {}
-            if self._engine.options.budget is None:
+            if self._engine.options.budget is None and not shares_a_folder:
                 Oracle(self._engine).ask_all(list(self._waiting), self._note)
                 continue
             # Each side gets a third of what is left, and what that cuts short goes on next round.
             seconds = max(_SHORTEST_TURN, self._engine.seconds_left / 3)
             ends = time.monotonic() + self._engine.seconds_left
-            for side in SIDES:
+            # The candidate goes first, so that it meets nothing that the baseline left anywhere.
+            for side in reversed(SIDES):
                 asked = [q for q, (_, its_side) in self._waiting.items() if its_side == side]
                 asked.sort(key=lambda question: bool(question.case.made))
                 with self._engine.only_for(seconds):
@@ -181,7 +189,24 @@ def _sort(engine: Engine, pair: Pair, case_count: int) -> Sorted | More:
         steady=bool(target.header and not target.header.race and on_record),
     )
     baseline, candidate = (pair.results[side] for side in SIDES)
-    return sort_case(baseline, candidate, policy, own=not target.has_signatures)
+    outcome = sort_case(baseline, candidate, policy, own=not target.has_signatures)
+    if isinstance(outcome, More) or outcome.category not in ("persisting", "not_comparable"):
+        return outcome
+    doubt = _doubt(engine, baseline, candidate)
+    return Sorted("inconclusive", doubt, outcome.failure, waivable=True) if doubt else outcome
+
+
+def _doubt(engine: Engine, baseline: Result, candidate: Result) -> str | None:
+    """Why a failure on the baseline may not excuse one on the candidate."""
+    if not any(attempt.torch_files for attempt in candidate.attempts):
+        return NO_TORCH
+    changes = [change for attempt in candidate.attempts for change in attempt.changed.items()]
+    overwritten = {path for path, how in changes if how == "changed"}
+    overwritten -= {path for path, how in changes if how == "made"}
+    overwritten -= {path for attempt in baseline.attempts for path in attempt.changed}
+    if met := sorted(filter(engine.leftovers.is_state, overwritten)):
+        return f"the baseline may only fail because the candidate had changed {storable(met[0])}"
+    return None
 
 
 def _try_workarounds(engine: Engine, pairs: Sequence[Pair]) -> None:

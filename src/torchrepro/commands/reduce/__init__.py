@@ -6,8 +6,9 @@ import json
 import os
 from pathlib import Path
 
-from torchrepro._files import check_writable, read_source
+from torchrepro._files import check_writable
 from torchrepro.catalogue.targets import Target, load_script
+from torchrepro.commands.reduce.confining import confined
 from torchrepro.commands.reduce.reduction import Reduction
 from torchrepro.commands.requests import ReduceRequest
 from torchrepro.commands.session import engine_for, only_case
@@ -29,9 +30,10 @@ def reduce(request: ReduceRequest, progress: Progress) -> Results:
     script = script_to_reduce(request.script, request.out)
     with engine_for(request, progress, MIN_RATE) as engine:
         case = case_of(request, engine, script)
+        copy = confined(case, request.writable)
         first, failure = see_it_fail(engine, case)
         results = Results(command="reduce", id=engine.id, results=[first])
-        reduction = Reduction(engine, case, failure, request.out, metadata_of(case))
+        reduction = Reduction(engine, copy, failure, request.out, metadata_of(case))
         try:
             reduction.run()
         except KeyboardInterrupt:
@@ -42,7 +44,8 @@ def reduce(request: ReduceRequest, progress: Progress) -> Results:
 
 def script_to_reduce(path: Path, out: Path) -> Target:
     """Check all that can be checked before anything is installed."""
-    source = read_source(path)
+    script = load_script(path)
+    source = script.source
     if out.exists() and os.path.samefile(path, out):
         raise InputError(f"{out} is the script itself, which is never changed; choose another -o")
     check_writable(out)
@@ -54,7 +57,6 @@ def script_to_reduce(path: Path, out: Path) -> Target:
         raise InputError(f"{path} has a syntax error, line {error.lineno}: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"{path} cannot be parsed: {error}") from None
-    script = load_script(path)
     return dataclasses.replace(script, metadata=dataclasses.replace(script.metadata, header=None))
 
 

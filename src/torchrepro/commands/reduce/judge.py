@@ -1,17 +1,21 @@
 """Runs the candidates of a reduction, several at once, and says which still fail alike."""
 
 import dataclasses
-import itertools
 import json
 import os
 import re
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from torchrepro.commands.reduce.confining import as_copy, harms, needs_more_rights
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.model import Attempt, Result
+from torchrepro.core.reduction.privacy import Privacy
 from torchrepro.core.reduction.sameness import fails_alike
+from torchrepro.core.refusals import Refusal
+from torchrepro.core.secrets import hide
 from torchrepro.core.statistics import attempts_for
 from torchrepro.core.verdict import OUT_OF_TIME
 from torchrepro.engine.cases import Case, Trial
@@ -30,26 +34,25 @@ class OutOfTime(Exception):
 
 class Judge:
     def __init__(
-        self, engine: Engine, case: Case, failure: Attempt, folder: Path, pool: ThreadPoolExecutor
+        self, engine: Engine, case: Case, failure: Attempt, out: Path, pool: ThreadPoolExecutor
     ) -> None:
-        """`folder` takes the candidates' files."""
+        """`case` runs an unchanged copy of the script. `out` is where the result will be."""
+        assert case.copy
         self.width = engine.options.jobs
         self.tried = 0
         self.rate = 1.0
         self._engine = engine
         self._case = case
+        self._copy = case.copy
         self._failure = failure
-        self._folder = folder
+        self._out = out.absolute()
         self._pool = pool
-        self._numbers = itertools.count()
-        self._values = folder / "values"
-        assert case.target.path
-        near = [str(case.target.path.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
-        self._variables = {
-            "PYTHONPATH": os.pathsep.join(near),
-            "TORCHREPRO_VALUES": str(self._values),
-        }
+        arguments = [w for w in case.arguments if hide(w, engine.logbook.secrets) == w]
+        self._privacy = Privacy([case.copy.source, *arguments], os.environ)
         self._trial = Trial(failure.seconds + 60, warm=False, finalize=True)
+        # What the unchanged script does, and so a copy may do too.
+        self._usual_files: set[str] = set()
+        self._usual_refusals: set[Refusal] = set()
 
     @property
     def is_warm(self) -> bool:
@@ -61,30 +64,48 @@ class Judge:
         finalize = not warm or self._failure.phase == "exit"
         # Making an optimizer imports this, which takes as long as importing torch.
         is_needed = re.search(r"optim\.|compile\b", source) and self._has_dynamo()
-        self._variables["TORCHREPRO_PRELOAD"] = "torch._dynamo" if is_needed else ""
+        variables = (("TORCHREPRO_PRELOAD", "torch._dynamo" if is_needed else ""),)
         timeout = _SHORTEST_TIMEOUT if is_hang else 2 * self._failure.seconds + 10
         attempts: list[Attempt] = []
         while len(attempts) < _MOST_PROBES and self._count(attempts) < self._wanted(attempts):
-            self._trial = Trial(timeout, warm, finalize)
+            self._trial = Trial(timeout, warm, finalize, variables)
             attempts += self._pool.map(self._attempt, [source] * self.width)
+            if source == self._copy.source:
+                self._learn_what_is_usual(attempts)
             if self._count(attempts):
                 continue
             if is_hang and attempts[-1].outcome == "hang" and timeout < self._failure.seconds:
                 timeout, attempts = timeout * 3, []  # it had not got there yet
             elif len(attempts) > 3 and all(attempt.failed for attempt in attempts):
                 break
-        failed = [attempt for attempt in attempts if fails_alike(attempt, self._failure)]
+        failed = list(filter(self.accepts, attempts))
         if failed and not is_hang:
             timeout = max(_SHORTEST_TIMEOUT, 3 * max(attempt.seconds for attempt in failed))
         self._trial = dataclasses.replace(self._trial, timeout=timeout)
         self.rate = len(failed) / len(attempts)
         return bool(failed)
 
+    def _learn_what_is_usual(self, attempts: list[Attempt]) -> None:
+        if all(map(harms, attempts)):
+            raise needs_more_rights(self._case.target.words[0], harms(attempts[0]))
+        for attempt in attempts:
+            self._usual_files.update(attempt.changed)
+            self._usual_refusals.update(set(attempt.refused) - set(harms(attempt)))
+
+    def accepts(self, attempt: Attempt) -> bool:
+        """Whether a copy failed alike, and would have done no harm under plain `python`."""
+        # There, its relative paths lead into one of the user's folders.
+        unusual = [p for p in attempt.changed.keys() - self._usual_files if not os.path.isabs(p)]
+        folders = (Path.cwd(), self._copy.modules, self._out.parent)
+        would_harm = any(os.path.lexists(folder / path) for folder in folders for path in unusual)
+        is_harmless = not would_harm and self._usual_refusals.issuperset(attempt.refused)
+        return is_harmless and fails_alike(attempt, self._failure)
+
     def _has_dynamo(self) -> bool:
         return (self._case.cell.torch or "").startswith("2.")
 
     def _count(self, attempts: list[Attempt]) -> int:
-        return sum(fails_alike(attempt, self._failure) for attempt in attempts)
+        return sum(map(self.accepts, attempts))
 
     def _wanted(self, attempts: list[Attempt]) -> int:
         is_steady_hang = self._failure.outcome == "hang" and self._count(attempts) == len(attempts)
@@ -104,24 +125,25 @@ class Judge:
     def _fails_within(self, source: str, tries: int) -> bool:
         for _ in range(tries):
             attempt = self._attempt(source)
-            if fails_alike(attempt, self._failure):
+            if self.accepts(attempt):
                 return True
-            if attempt.outcome in ("exception", "hang", "killed"):
+            if attempt.refused or attempt.outcome in ("exception", "hang", "killed"):
                 return False  # the edit broke it, and another try would only take time
         return False
 
     def values_of(self, spying: str) -> dict[str, str]:
-        self._values.write_text("")
-        self._attempt(spying)
-        lines = self._values.read_text().splitlines(keepends=True)
-        return dict(json.loads(line) for line in lines if line.endswith("]\n"))
+        with tempfile.TemporaryDirectory(prefix="torchrepro-") as folder:
+            self._attempt(spying, Path(folder))
+            file = Path(folder, "values")
+            lines = file.read_text().splitlines(keepends=True) if file.exists() else []
+        seen = dict(json.loads(line) for line in lines if line.endswith("]\n"))
+        return {key: value for key, value in seen.items() if self._privacy.allows(value)}
 
-    def confirm(self, script: Path, tries: int) -> Result:
+    def confirm(self, source: str, tries: int) -> Result:
         """Run a script afresh until it fails alike, whatever is left of the budget."""
         timeout = self._engine.options.timeout or max(_CONFIRMED_HANG, 5 * self._trial.timeout)
-        trial = Trial(timeout, False, True, tuple(self._variables.items()), is_last=True)
-        target = dataclasses.replace(self._case.target, path=script.absolute())
-        case = dataclasses.replace(self._case, target=target, trial=trial, attempts=1)
+        trial = Trial(timeout, warm=False, finalize=True, is_last=True)
+        case = dataclasses.replace(as_copy(self._case, source, self._out), trial=trial, attempts=1)
         with self._engine.without_budget():
             answer = Oracle(self._engine).ask(Question(case))
             for _ in range(tries - 1):
@@ -130,14 +152,9 @@ class Judge:
                 answer = Oracle(self._engine).ask(Question(case, answer.result))
         return answer.result
 
-    def _attempt(self, source: str) -> Attempt:
-        assert self._case.target.path
-        path = self._folder / str(next(self._numbers)) / self._case.target.path.name
-        path.parent.mkdir()
-        path.write_text(source, encoding="utf-8", errors="backslashreplace")
-        trial = dataclasses.replace(self._trial, variables=tuple(self._variables.items()))
-        target = dataclasses.replace(self._case.target, path=path)
-        case = dataclasses.replace(self._case, target=target, trial=trial, attempts=1)
+    def _attempt(self, source: str, artifacts: Path | None = None) -> Attempt:
+        case = as_copy(self._case, source)
+        case = dataclasses.replace(case, trial=self._trial, attempts=1, artifacts=artifacts)
         result = self._engine.run_case(case)
         if result.stopped == OUT_OF_TIME:
             raise OutOfTime

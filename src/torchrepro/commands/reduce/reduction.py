@@ -2,15 +2,13 @@
 
 import ast
 import contextlib
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from torchrepro._files import read_source, write_text
+from torchrepro._files import write_text
 from torchrepro.catalogue.targets import display_path
 from torchrepro.commands.reduce.judge import Judge, OutOfTime
 from torchrepro.core.model import Attempt, Reduce, Result
-from torchrepro.core.reduction.sameness import fails_alike
 from torchrepro.core.reduction.search import Search, lines_in
 from torchrepro.core.reduction.syntax import nodes
 from torchrepro.core.secrets import hide
@@ -22,8 +20,8 @@ from torchrepro.engine.runner import Engine
 
 class Reduction:
     def __init__(self, engine: Engine, case: Case, failure: Attempt, out: Path, top: str) -> None:
-        """`top` is a comment to write above the script."""
-        assert case.target.path
+        """`case` runs an unchanged copy of the script. `top` is a comment to write above it."""
+        assert case.copy
         self.confirmation: Result | None = None  # fresh attempts of what is in `out`
         self.notes: list[str] = []
         self._engine = engine
@@ -32,29 +30,27 @@ class Reduction:
         self._failure = failure
         self._out = out
         self._top = top
-        self._original = read_source(case.target.path)
+        self._original = case.copy.source
         self._history = [self._original]
         self._judge: Judge | None = None
         self._is_finished = False
 
     def run(self, share: float = 1) -> None:
         """`share` is its part of the budget. Confirming the result comes on top of that."""
-        self._write()
-        with (
-            tempfile.TemporaryDirectory(prefix="torchrepro-") as folder,
-            ThreadPoolExecutor(self._engine.options.jobs) as pool,
-        ):
-            self._judge = judge = Judge(self._engine, self._case, self._failure, Path(folder), pool)
+        with ThreadPoolExecutor(self._engine.options.jobs) as pool:
+            self._judge = judge = Judge(self._engine, self._case, self._failure, self._out, pool)
             try:
                 self._shrink_and_confirm(judge, self._engine.seconds_left * share)
             except KeyboardInterrupt:
                 self._engine.stop()
+                write_text(self._out, self.text)
                 raise
+        write_text(self._out, self.text)
 
     def _shrink_and_confirm(self, judge: Judge, seconds: float) -> None:
         with self._engine.only_for(seconds):
             self._shrink(judge, warm=not self._engine.options.fresh)
-            while not self._confirm(judge) and self._history[1:]:
+            while not self._confirm(judge) and self.is_changed:
                 # A fork can invent a fault, and a short timeout a hang.
                 del self._history[(len(self._history) + 1) // 2 :]
                 self._write()
@@ -85,24 +81,29 @@ class Reduction:
 
     @property
     def text(self) -> str:
-        return self._top + self._history[-1] if self._history[1:] else self._original
+        return self._top + self._history[-1] if self.is_changed else self._original
 
     def _write(self) -> None:
         self.confirmation = None
         write_text(self._out, self.text)
 
     def _confirm(self, judge: Judge) -> bool:
-        """Run what is in `out` as a user would."""
+        """Run the result in fresh interpreters."""
         if self.confirmation is None:
             self._progress.status(f"confirming {lines_in(self.text)} lines in fresh interpreters")
             tries = max(3, attempts_for(judge.rate / 2 or 0.1, 0.95))
-            self.confirmation = judge.confirm(self._out, tries)
+            self.confirmation = judge.confirm(self.text, tries)
         return self.is_confirmed
 
     @property
     def is_confirmed(self) -> bool:
-        failures = self.confirmation.distinct_failures if self.confirmation else []
-        return any(fails_alike(failure, self._failure) for failure in failures)
+        if self.confirmation is None or self._judge is None:
+            return False
+        return any(map(self._judge.accepts, self.confirmation.distinct_failures))
+
+    @property
+    def is_changed(self) -> bool:
+        return len(self._history) > 1
 
     def needs(self) -> list[str]:
         """Say what the result takes besides its own text."""

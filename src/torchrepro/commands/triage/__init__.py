@@ -7,6 +7,7 @@ from torchrepro._files import read_text, write_text
 from torchrepro.catalogue.known import known_failures, resembling
 from torchrepro.catalogue.targets import Target, display_path
 from torchrepro.commands.reduce import MIN_RATE, case_of, metadata_of, script_to_reduce, see_it_fail
+from torchrepro.commands.reduce.confining import as_copy, confined
 from torchrepro.commands.reduce.reduction import Reduction
 from torchrepro.commands.requests import TriageRequest
 from torchrepro.commands.session import engine_for, resolver_for
@@ -36,6 +37,7 @@ def triage(request: TriageRequest, progress: Progress) -> Results:
     script = script_to_reduce(request.script, repro)
     with engine_for(request, progress, MIN_RATE) as engine:
         case = case_of(request, engine, script)
+        copy = confined(case, request.writable)
         pin_file = case.cell.spec and case.cell.spec.pin_file
         project = request.project or (Path(pin_file) if pin_file else None)
         resolver = resolver_for(dataclasses.replace(request, project=project), engine.provider)
@@ -46,7 +48,7 @@ def triage(request: TriageRequest, progress: Progress) -> Results:
         results = Results(command="triage", id=engine.id, results=[first], triage=answer)
         version = parse_version(first.build.torch or "")
         pin = [f"torch=={version.public}"] if version else []
-        reduction = Reduction(engine, case, failure, repro, metadata_of(case, *pin))
+        reduction = Reduction(engine, copy, failure, repro, metadata_of(case, *pin))
         try:
             _recognise(answer, first, progress)
             results.results[0] = _with_rate(engine, case, first)
@@ -56,7 +58,8 @@ def triage(request: TriageRequest, progress: Progress) -> Results:
                 results.results.append(reduction.confirmation)
                 _recognise(answer, reduction.confirmation, progress)
             look = releases.try_known_fix if answer.known else releases.search
-            look(repro.absolute(), answer, results.notes)
+            small = as_copy(copy, reduction.text, repro.absolute())
+            look(small if reduction.is_changed else case, answer, results.notes)
         except KeyboardInterrupt:
             results.complete = False
         results.reduce = reduction.describe()

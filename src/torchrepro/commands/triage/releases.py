@@ -1,7 +1,6 @@
 """Looks for the release that fixed a script's failure, and for the one that brought it."""
 
 import dataclasses
-from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -54,12 +53,12 @@ class Releases:
             " or two for a known failure. --budget and --cache-limit set limits."
         )
 
-    def search(self, script: Path, answer: Triage, notes: list[str]) -> None:
+    def search(self, case: Case, answer: Triage, notes: list[str]) -> None:
         """`good` and `bad` are where it began, if that was found, and else where it was fixed."""
         notes += [self._problem] * (not self._histories)
-        self._bisect(script, answer, [one for one in self._histories if one.versions[1:]])
+        self._bisect(case, answer, [one for one in self._histories if one.versions[1:]])
 
-    def try_known_fix(self, script: Path, answer: Triage, notes: list[str]) -> None:
+    def try_known_fix(self, case: Case, answer: Triage, notes: list[str]) -> None:
         """A resemblance is no diagnosis, so see whether the known fix helps this script too."""
         fixed = answer.resembles[0].fixed
         ends = [
@@ -70,7 +69,7 @@ class Releases:
             for torch, spec in zip(one.versions[:-1], one.specs, strict=False)
             if one.finds_fix and spec and Version(torch).public == fixed
         ]
-        self._bisect(script, answer, ends)
+        self._bisect(case, answer, ends)
         if not ends or answer.good:
             return
         if any(
@@ -81,9 +80,7 @@ class Releases:
             why = " ".join(answer.searches[0].notes)
             notes.append(f"Whether {fixed} fixes it was not settled. {why}".strip())
 
-    def _bisect(self, script: Path, answer: Triage, histories: list[History]) -> None:
-        target = dataclasses.replace(self._case.target, path=script)
-        case = dataclasses.replace(self._case, target=target)
+    def _bisect(self, case: Case, answer: Triage, histories: list[History]) -> None:
         for history in histories:
             found = Bisection(self._engine, case, history, has_good=history.finds_fix).run()
             assert found.bisect

@@ -20,7 +20,7 @@ class _Ending:
 
 def _skip_finalization() -> None:
     """Registered before torch's own handlers, so it runs after them."""
-    if not _Ending.finalize or (_Ending.has_raised and "TORCHREPRO_VALUES" in os.environ):
+    if not _Ending.finalize or (_Ending.has_raised and "TORCHREPRO_TRIAL" in os.environ):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(_Ending.status)

@@ -27,6 +27,7 @@ class _State:
     folder = ""
     worker = False  # forked or started by multiprocessing, so a part of the script
     importing = False
+    torch = ""  # the file that it was imported from
     exceptions = 0
     last_reported: "tuple[int, str] | None" = None
 
@@ -61,7 +62,7 @@ def begin() -> None:
         return
     try:
         with open("/proc/self/cmdline", "rb") as command:
-            _emit("start", command.read(4000), os.environ.get("RANK"), os.getppid())
+            _emit("start", command.read(4000), os.environ.get("RANK"), os.getppid(), _State.torch)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         dump = os.open(f"{_State.folder}/dump.{os.getpid()}", flags, 0o600)
         faulthandler.enable(dump, all_threads=True)
@@ -166,22 +167,6 @@ def _audit(event: str, arguments: "Any") -> None:
         _emit("sent", arguments[0], int(arguments[1]))
 
 
-def _confine(event: str, arguments: "Any") -> None:
-    """A mangled script must not delete or signal what is not its own. This is no sandbox."""
-    if event in ("os.remove", "os.rmdir", "shutil.rmtree") and _State.folder:
-        path = os.fsdecode(os.path.realpath(arguments[0]))
-        is_shared = path.startswith("/dev/shm/") and event == "os.remove"
-        # A warm process has a scratch folder too, beside that of the attempt.
-        is_inside = path.startswith(
-            os.path.dirname(os.path.realpath(_State.folder)) + "/torchrepro-"
-        )
-        if not (is_shared or is_inside):
-            raise PermissionError(1, "a candidate may only delete in its own folder", path)
-    is_signal = event in ("os.kill", "os.killpg") and arguments[1]
-    if is_signal and (arguments[0] < 0 or os.getsid(arguments[0]) != os.getsid(0)):
-        raise PermissionError(1, "a candidate may only signal its own processes")
-
-
 def _note_shared_memory(name: "Any") -> None:
     path = os.fsdecode(name)
     if path.startswith("/dev/shm/") and not os.path.lexists(path):
@@ -273,7 +258,10 @@ _PATCHED = (*_PATCHES, "multiprocessing.spawn")
 
 def _import_torch(execute: "Function", module: "ModuleType") -> None:
     _State.importing = True
-    _emit("import", module.__name__, os.path.abspath(module.__file__ or ""))
+    file = os.path.abspath(module.__file__ or "")
+    _emit("import", module.__name__, file)
+    if module.__name__ == "torch":
+        _State.torch = file
     forbidden = sys.dont_write_bytecode
     sys.dont_write_bytecode = forbidden and "TORCHREPRO_BYTECODE" not in os.environ
     try:
@@ -339,8 +327,6 @@ def _install() -> None:
         os.register_at_fork(after_in_child=_after_fork)
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(_audit)
-        if os.environ.get("TORCHREPRO_VALUES"):  # set for every candidate of `reduce`
-            sys.addaudithook(_confine)
     else:
         _before(sys, "excepthook", lambda _, error, __: _report_uncaught(error))
     if os.environ.get("TORCHREPRO_MODE") == "hook":

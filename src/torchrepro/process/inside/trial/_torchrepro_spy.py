@@ -20,7 +20,7 @@ def saw(key: str, value: "Any") -> "Any":
         except Exception:  # its own methods may do anything
             return value
         if len(source) <= _LONGEST:
-            with open(os.environ["TORCHREPRO_VALUES"], "a") as file:
+            with open(os.environ["TORCHREPRO_ARTIFACTS"] + "/values", "a") as file:
                 file.write(json.dumps([key, source]) + "\n")
     return value
 
