@@ -78,7 +78,7 @@ class Cli:
     def __call__(self, command, *arguments):
         report = self.folder / "results.json"
         report.unlink(missing_ok=True)
-        flags = [] if command in ("record", "new") else ["--json", report]
+        flags = [] if command in ("record", "new") or "--json" in arguments else ["--json", report]
         if command in (
             "run",
             "plan",

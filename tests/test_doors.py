@@ -40,7 +40,7 @@ def test_one_item_for_each_repro_and_cell(cli):
 def test_a_repro_that_asks_to_runs_alone_under_xdist(cli):
     torch_wheel(cli.wheels, "2.3.0")
     body = (
-        "import os, sys, time\n"
+        "import os, sys, time, torch\n"
         f"note = lambda text: print(text, file=open('{cli.folder}/order', 'a'), flush=True)\n"
         "name = os.path.basename(__file__)\n"
         "note('+' + name); time.sleep(0.7); note('-' + name)\n"

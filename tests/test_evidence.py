@@ -163,7 +163,7 @@ def test_with_what_it_needs_it_runs(cli):
 
 def test_a_package_that_a_repro_needs_is_installed_or_else_it_is_not_tried(cli):
     torch_wheel(cli.wheels, "2.4.0")
-    script = cli.repro("needs.packages = 'Side.Car>=1'", body="import side_car\n")
+    script = cli.repro("needs.packages = 'Side.Car>=1'", body="import side_car, torch\n")
     lacking = cli("run", script, "--torch", "2.4.0")
     assert (lacking.status, lacking.result["status"]) == (2, "skipped")
     assert lacking.result["summary"].startswith("needs side-car")

@@ -159,6 +159,7 @@ def test_from_ref_runs_only_when_torch_or_what_it_needs_has_changed(cli):
         return "unchanged, not run" in done.output
 
     assert unchanged("# reordered\nneeded==1.0\ntorch==2.4.0\nother==1.0\n")
+    assert not unchanged("torch==2.4.0\nneeded==1.0\nother==2.0\n")
     assert not unchanged("torch==2.4.0\nneeded==2.0\nother==1.0\n")
     cli.write(".python-version", cli.python)
     assert not unchanged("torch==2.4.0\nneeded==1.0\nother==1.0\n")

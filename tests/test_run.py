@@ -83,7 +83,7 @@ def test_a_failure_that_only_the_fork_has_is_not_believed(cli):
 def test_an_expected_hang_takes_no_cores_job_unless_jobs_are_given(cli, flags, outcome):
     torch_wheel(cli.wheels, "2.4.0")
     sign = str(cli.folder / "other-ran")
-    waiting = f"import os, time\nwhile not os.path.exists({sign!r}): time.sleep(0.05)\n"
+    waiting = f"import os, time, torch\nwhile not os.path.exists({sign!r}): time.sleep(0.05)\n"
     script = cli.folder / cli.repro("affected = [{}]", name="a_waits", body=waiting)
     script.write_text(script.read_text().replace('"crash", signal = "SIGSEGV"', '"hang"'))
     cli.repro(name="b_other", body=f"open({sign!r}, 'w')\n")
@@ -118,7 +118,7 @@ def test_the_workaround_must_be_clean(cli):
 def test_preparing_is_off_the_clock(cli):
     torch_wheel(cli.wheels, "2.5.0")
     body = (
-        "import os, sys, time\nbuilt = os.environ['TORCH_EXTENSIONS_DIR']\n"
+        "import os, sys, time, torch\nbuilt = os.environ['TORCH_EXTENSIONS_DIR']\n"
         "if not os.path.exists(built):\n    time.sleep(3); os.mkdir(built)\n"
     )
     repro = cli.repro("prepare = true", "timeout = 2", body=body)

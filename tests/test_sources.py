@@ -43,7 +43,9 @@ def test_a_nightly_takes_its_triton_from_its_own_index_only(cli, index):
     torch_wheel(cli.wheels, "2.9.0")
     wheel(cli.wheels, "filelock", "1.0")
     wheel(cli.wheels, "triton", "9.0")
-    script = cli.write("job.py", "import filelock, triton; assert triton.__version__ == '1.0'")
+    script = cli.write(
+        "job.py", "import filelock, torch, triton; assert triton.__version__ == '1.0'"
+    )
     refused = cli("run", script, "--torch", "nightly")
     assert refused.status == 2
     assert "triton" in refused.output

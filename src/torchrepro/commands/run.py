@@ -22,8 +22,6 @@ def run(request: RunRequest, progress: Progress) -> Results:
     is_chosen = request.slow or request.targets or request.area
     slow = [] if is_chosen else [t for t in targets if t.header and t.header.slow]
     targets = [target for target in targets if target not in slow]
-    for hint in hints_for(targets):
-        progress.say(hint)
     with engine_for(request, progress) as engine:
         cells = cells_for(request, engine.provider)
         cases = make_cases(
@@ -37,7 +35,7 @@ def run(request: RunRequest, progress: Progress) -> Results:
             results.shard = describe_shard(cases, *request.shard)
             cases = shard_of(cases, *request.shard)
         _run_into(results, engine, with_passes(cases, request))
-    results.notes = note_on_few_attempts(results.results, request.confidence)
+    results.notes = note_on_few_attempts(results.results, request.confidence) + hints_for(targets)
     if slow:
         results.notes.append(
             f"Not tried: {counted(len(slow), 'slow repro')}. --slow runs them too."
@@ -74,7 +72,7 @@ def _run_into(results: Results, engine: Engine, cases: list[Case]) -> None:
         results.results += map(suite.result, names)
         if not (suite.ran_a_test or suite.is_troubled):
             results.errors.append(f"{suite.name}: no test ran")
-        if suite.lacks_torch and suite.result(suite.name).build.torch:  # else it is about Python
+        if suite.lacks_torch and suite.case.must_load_torch:
             results.errors.append(suite.lacks_torch)
     results.results += [finished[case] for case in others if case in finished]
 

@@ -88,7 +88,7 @@ class Case:
     def must_load_torch(self) -> bool:
         """Whether the question is about a torch, and not just about an interpreter."""
         names_a_torch = self.cell.spec is not None and self.cell.spec.wheel is not None
-        return (names_a_torch or self.side is not None) and self.target.suite is None
+        return names_a_torch or self.side is not None
 
     @property
     def spec(self) -> BuildSpec | None:

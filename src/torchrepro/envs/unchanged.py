@@ -12,6 +12,8 @@ def is_same_build(old: BuildSpec, new: BuildSpec) -> bool:
         return False
     if (old.python, old.wheel, old.source) != (new.python, new.wheel, new.source):
         return False
+    if before.settings != after.settings:
+        return False
     names = {"torch", *SIBLINGS, *COMPANION_NAMES, *before.torch_needs, *after.torch_needs}
 
     changed = _origins(before) ^ _origins(after)

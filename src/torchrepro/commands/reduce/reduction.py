@@ -113,7 +113,10 @@ class Reduction:
         names += [alias.name for node in nodes(tree, ast.Import) for alias in node.names]
         tops = sorted({name.partition(".")[0] for name in names if name})
         own = [top for top in tops if (folder / f"{top}.py").exists() or (folder / top).is_dir()]
-        return [f"It still imports your {', '.join(own)}, which was not shrunk."] * bool(own)
+        notes = [f"It still imports your {', '.join(own)}, which was not shrunk."] if own else []
+        if hide(self.text, self._engine.logbook.secrets) != self.text:
+            notes.append(f"{self._out} holds a credential of your script's. Do not post it so.")
+        return notes
 
     def describe(self) -> Reduce:
         return Reduce(
