@@ -29,7 +29,7 @@ def two_builds(cli):
 def test_a_repro_that_never_gets_to_its_failure_tested_nothing(cli, two_builds):
     cli.repro(name="raises", body="raise OSError('no such device')\n")
     cli.repro(name="aborts", body="import os; os.abort()\n")
-    targets = ("repros", cli.write("fine.py", ""), "--attempts", "1")
+    targets = ("repros", cli.write("fine.py", "import torch"), "--attempts", "1")
     done = gate(cli, *targets)
     expected = {"aborts": "inconclusive", "raises": "inconclusive", "fine": "clean"}
     assert (done.status, done.sorted) == (2, expected)
@@ -152,7 +152,7 @@ def test_a_waiver_follows_its_command(cli, two_builds):
 
 def test_a_required_backend_covers_the_repros_that_only_need_it(cli, two_builds):
     cli.repro('needs.backend = "gloo"')
-    targets = ("repros", cli.write("fine.py", ""))
+    targets = ("repros", cli.write("fine.py", "import torch"))
     assert gate(cli, *targets).status == 0
     done = gate(cli, *targets, "--require", "gloo")
     assert (done.status, done.sorted["bug"]) == (2, "skipped")
