@@ -33,7 +33,8 @@ def test_a_repro_that_never_gets_to_its_failure_tested_nothing(cli, two_builds):
     done = gate(cli, *targets)
     expected = {"aborts": "inconclusive", "raises": "inconclusive", "fine": "clean"}
     assert (done.status, done.sorted) == (2, expected)
-    cli.write("pyproject.toml", "\n".join(f["waiver"] for f in done.data["gate"]["findings"]))
+    waivers = "\n".join(finding["waiver"] for finding in done.data["gate"]["findings"])
+    cli.write("pyproject.toml", waivers.replace("Say why", "We know that"))
     assert gate(cli, *targets).status == 0
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from torchrepro._files import read_text
 from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets, suite_target
 from torchrepro.core.errors import InputError, suggest
-from torchrepro.core.settings import Settings, parse_settings
+from torchrepro.core.settings import Settings, check_reasons, parse_settings
 from torchrepro.envs.requests import BuildRequest, ProjectFile
 
 Chooser = TypeVar("Chooser", BuildRequest, ProjectFile)
@@ -48,6 +48,7 @@ class Project:
 
         `others` are the targets that the command line names.
         """
+        check_reasons(self.settings.waivers)
         targets = [*self.targets(), *others] if self.settings.waivers else []
         known = [*catalogue_ids(), *(id for target in targets for id in target.ids)]
         for waiver in self.settings.waivers:

@@ -48,7 +48,7 @@ class Logbook:
 
         `logged` holds the kinds of ending that its case has had. A repeat keeps only its facts.
         """
-        kind = (attempt.signature, attempt.matched)
+        kind = (attempt.way, attempt.matched)
         attempt.title, attempt.signature = (
             self.redact(attempt.title),
             self.redact(attempt.signature),

@@ -1,6 +1,5 @@
 """What the pytest plugin says of a suite. A step is one test, or the collection of one path."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +16,6 @@ class Step:
     ended: float | None = None
     outcome: str = "unfinished"
     message: str = ""
-    frames: Sequence[tuple[str, str, int]] = ()
     was_called: bool = False
     output: str = ""
     skipped_subtests: dict[str, str] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from typing import Any
 
 from torchrepro.core.refusals import Refusal
 from torchrepro.core.verdict import INTERRUPTED, OUT_OF_TIME
-from torchrepro.process import linux, stacks, tree
+from torchrepro.process import linux, tree
 from torchrepro.process.changes import Changes
 from torchrepro.process.clock import Clock
 from torchrepro.process.confinement import Confinement
@@ -128,11 +128,7 @@ class Watch:
     def _suite(self) -> dict[str, Any]:
         """Returns the fields of core.classify.SuiteSeen."""
         steps = [
-            vars(step)
-            | {
-                "seconds": (step.ended or time.time()) - step.began,
-                "frames": stacks.python_frames(step.frames) if step.frames else [],
-            }
+            vars(step) | {"seconds": (step.ended or time.time()) - step.began}
             for step in self._steps.all
         ]
         return self._steps.facts | {"steps": steps}
