@@ -15,10 +15,10 @@ import nox
 ROOT = Path(__file__).parent
 sys.path.insert(0, str(ROOT / "src"))
 
-from torchrepro._files import read_text  # noqa: E402
+from torchrepro.builds.index.mirror import configured_mirror  # noqa: E402
 from torchrepro.core import matrix  # noqa: E402
 from torchrepro.core.errors import InputError  # noqa: E402
-from torchrepro.envs.mirror import configured_mirror  # noqa: E402
+from torchrepro.files import read_text  # noqa: E402
 
 nox.needs_version = ">=2026.7.11"  # for the exit status of a command that failed
 nox.options.sessions = ["lint", "tests"]

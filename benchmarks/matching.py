@@ -18,8 +18,8 @@ from plain import interpreter_of, plain_run
 from torchrepro import api
 from torchrepro.catalogue.known import known_failures, resembling
 from torchrepro.catalogue.targets import DATA, catalogue
-from torchrepro.core.logs import LogReader
-from torchrepro.core.resemblance import resemblances
+from torchrepro.core.failures.logs import LogReader
+from torchrepro.core.failures.resemblance import resemblances
 from torchrepro.core.versions import covered
 
 KNOWN = {known.id: known for known in known_failures()}

@@ -9,7 +9,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from torchrepro.core.model import Attempt, Build, NativeFrame, PythonFrame, Result, Results, Stack
+from torchrepro.core.results.model import (
+    Attempt,
+    Build,
+    NativeFrame,
+    PythonFrame,
+    Result,
+    Results,
+    Stack,
+)
 from torchrepro.report import html, junit, markdown
 
 BUILDS = 20

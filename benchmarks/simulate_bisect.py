@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from torchrepro.core.search import Answer, Tally, next_step
+from torchrepro.core.decisions.search import Answer, Tally, next_step
 
 BUILDS = 60
 RATES = (1.0, 0.3, 0.1)

@@ -2,8 +2,8 @@
 
 import random
 
-from torchrepro.core.rates import Count, More, Policy, compare
-from torchrepro.core.statistics import attempts_for
+from torchrepro.core.decisions.rates import Count, More, Policy, compare
+from torchrepro.core.decisions.statistics import attempts_for
 
 CASES = 40
 SCREEN = attempts_for(0.1, 0.95)

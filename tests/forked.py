@@ -12,7 +12,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
         *(f"torchrepro.commands.{name}" for name in ("run", "gate", "bisect", "check", "explore")),
-        *("torchrepro.cli.dispatch", "torchrepro.envs.projects", "unearth", "httpcore2"),
+        *("torchrepro.cli.dispatch", "torchrepro.builds.install.projects", "unearth", "httpcore2"),
         "pip_requirements_parser",
     ]
 )

@@ -11,11 +11,11 @@ from markdown_it import MarkdownIt
 from transcripts import PAGES, ROOT, Mismatch, blocks_of, refreshed
 
 from torchrepro.cli.parser import parse
-from torchrepro.core.header import Header, Needs, Signature, parse_script
-from torchrepro.core.model import Record
-from torchrepro.core.settings import Settings, Waiver, parse_settings
+from torchrepro.core.formats.header import Header, Needs, Signature, parse_script
+from torchrepro.core.formats.settings import Settings, Waiver, parse_settings
+from torchrepro.core.results.model import Record
 
-REFRESH = "run: python docs/tools/refresh.py --quick"
+REFRESH = "run: python tools/refresh.py --quick"
 DOCS = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", DOCS, ids=lambda page: str(page.relative_to(ROOT)))
 

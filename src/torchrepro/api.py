@@ -18,7 +18,7 @@ from torchrepro.core.errors import BuildError, InputError, TorchreproError
 from torchrepro.core.progress import Relay
 
 if TYPE_CHECKING:
-    from torchrepro.core.model import Results
+    from torchrepro.core.results.model import Results
 
 __all__ = [
     "BuildError",
@@ -312,7 +312,7 @@ def cache(
 def render(results: Results, kind: Literal["json", "junit", "markdown", "html"]) -> str:
     """Give the text that the flag of this name would write."""
     from torchrepro import report as reports
-    from torchrepro.core.model import Results
+    from torchrepro.core.results.model import Results
 
     if not isinstance(results, Results):
         raise InputError(f"results: give what a command returned, not {type(results).__name__}")
@@ -332,6 +332,6 @@ if not TYPE_CHECKING:
         """Import the model only when it is asked for, since that takes a while."""
         if name != "Results":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from torchrepro.core.model import Results
+        from torchrepro.core.results.model import Results
 
         return Results

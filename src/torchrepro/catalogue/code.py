@@ -7,15 +7,15 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from torchrepro._files import read_source, read_text
 from torchrepro.catalogue.project import Project
 from torchrepro.catalogue.targets import DATA, display_path
 from torchrepro.core.errors import InputError
-from torchrepro.core.names import NameTable
-from torchrepro.core.notebooks import cells_of
 from torchrepro.core.text import storable
-from torchrepro.core.usage import Usage
-from torchrepro.core.uses import Module
+from torchrepro.core.usage.names import NameTable
+from torchrepro.core.usage.notebooks import cells_of
+from torchrepro.core.usage.project import Usage
+from torchrepro.core.usage.uses import Module
+from torchrepro.files import read_source, read_text
 
 _NOT_THEIRS = ("__pycache__", "node_modules", "site-packages")
 _LARGEST_NOTEBOOK = 200_000_000  # bytes; pictures are kept in it
@@ -23,7 +23,7 @@ _LARGEST_NOTEBOOK = 200_000_000  # bytes; pictures are kept in it
 
 @functools.cache
 def name_table() -> NameTable:
-    return NameTable.model_validate_json((DATA / "names.json").read_bytes())
+    return NameTable.model_validate_json((DATA / "evidence" / "names.json").read_bytes())
 
 
 def read_code(named: Sequence[str], project: Project) -> Usage | None:

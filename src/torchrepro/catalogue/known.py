@@ -5,15 +5,15 @@ import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from torchrepro._files import read_source
 from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import find_targets
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Resemblance, Result, Results
-from torchrepro.core.resemblance import Known, resemblances
-from torchrepro.core.traces import trace_of
-from torchrepro.core.usage import Usage
-from torchrepro.core.uses import Module
+from torchrepro.core.failures.resemblance import Known, resemblances
+from torchrepro.core.failures.traces import trace_of
+from torchrepro.core.results.model import Resemblance, Result, Results
+from torchrepro.core.usage.project import Usage
+from torchrepro.core.usage.uses import Module
+from torchrepro.files import read_source
 
 
 def known_failures() -> list[Known]:

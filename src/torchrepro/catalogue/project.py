@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from torchrepro._files import read_text
+from torchrepro.builds.requests import BuildRequest, ProjectFile
 from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets, suite_target
 from torchrepro.core.errors import InputError, suggest
-from torchrepro.core.settings import Settings, check_reasons, parse_settings
-from torchrepro.envs.requests import BuildRequest, ProjectFile
+from torchrepro.core.formats.settings import Settings, check_reasons, parse_settings
+from torchrepro.files import read_text
 
 Chooser = TypeVar("Chooser", BuildRequest, ProjectFile)
 

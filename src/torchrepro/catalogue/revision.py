@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
-from torchrepro.core.secrets import redact
+from torchrepro.core.privacy.secrets import redact
 
 
 class Revision:

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchrepro._files import read_text
+from torchrepro.builds.choosing import resolve_builds
+from torchrepro.builds.interpreters import describe, pinned_python
+from torchrepro.builds.requests import BuildRequest
+from torchrepro.builds.resolver import Cell, Resolver, cell_of
+from torchrepro.builds.spec import BuildSpec
 from torchrepro.catalogue.project import with_default_parts
 from torchrepro.catalogue.targets import DATA
-from torchrepro.core import matrix
 from torchrepro.core.errors import InputError
-from torchrepro.core.matrix import Request
+from torchrepro.core.formats import matrix
+from torchrepro.core.formats.matrix import Request
 from torchrepro.core.versions import is_python_version
-from torchrepro.envs.builds import resolve_builds
-from torchrepro.envs.interpreters import describe, pinned_python
-from torchrepro.envs.requests import BuildRequest
-from torchrepro.envs.resolver import Cell, Resolver, cell_of
-from torchrepro.envs.spec import BuildSpec
+from torchrepro.files import read_text
 
 
 @dataclass(frozen=True)

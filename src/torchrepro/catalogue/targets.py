@@ -12,15 +12,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from torchrepro._files import read_source, read_text
+from torchrepro.core.decisions.evidence import Evidence
 from torchrepro.core.errors import InputError, suggest
-from torchrepro.core.evidence import Evidence
-from torchrepro.core.header import Header, ScriptMetadata, parse_script
-from torchrepro.core.model import Repro
-from torchrepro.core.notebooks import Notebook, as_script
-from torchrepro.core.secrets import redact, secrets_in
+from torchrepro.core.formats.header import Header, ScriptMetadata, parse_script
+from torchrepro.core.privacy.secrets import redact, secrets_in
+from torchrepro.core.results.model import Repro
 from torchrepro.core.text import counted, storable
+from torchrepro.core.usage.notebooks import Notebook, as_script
 from torchrepro.core.validation import validate
+from torchrepro.files import read_source, read_text
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries repros/, evidence/ and matrix.yaml inside the package; a checkout, beside src/.

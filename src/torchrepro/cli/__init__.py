@@ -81,7 +81,7 @@ def _describe(error: Exception) -> str:
 
 
 def _complain(text: str, words: Sequence[str]) -> None:
-    from torchrepro.core.secrets import redact, secrets_in
+    from torchrepro.core.privacy.secrets import redact, secrets_in
     from torchrepro.report.screen import inert, write
 
     with contextlib.suppress(OSError):

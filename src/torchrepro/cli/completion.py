@@ -13,7 +13,7 @@ from torchrepro.core.errors import TorchreproError
 from torchrepro.core.progress import Progress
 
 if TYPE_CHECKING:
-    from torchrepro.core.model import Repro
+    from torchrepro.core.results.model import Repro
 
 
 def shell_code(shell: str) -> str:

@@ -9,10 +9,10 @@ from torchrepro.cli.requests import request_from
 from torchrepro.commands.requests import BisectRequest
 from torchrepro.commands.table import REQUESTS, bisect_each, execute
 from torchrepro.core import git_bisect
+from torchrepro.core.decisions.verdict import COULD_NOT_TELL, NOTHING_WRONG
 from torchrepro.core.errors import BuildError, InputError
-from torchrepro.core.model import Fleet, Results
 from torchrepro.core.progress import Progress
-from torchrepro.core.verdict import COULD_NOT_TELL, NOTHING_WRONG
+from torchrepro.core.results.model import Fleet, Results
 from torchrepro.report import terminal
 from torchrepro.report.screen import ScreenProgress
 

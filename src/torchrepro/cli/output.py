@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Results
+from torchrepro.core.results.model import Results
 from torchrepro.report import RENDERERS, render, save, terminal
 from torchrepro.report.screen import Screen, write
 

@@ -37,7 +37,7 @@ class _Once(argparse.Action):
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        from torchrepro.core.secrets import redact, secrets_in
+        from torchrepro.core.privacy.secrets import redact, secrets_in
 
         text = f"{self.prog}: error: {message}\nSee `{self.prog} --help`.\n"
         self.exit(2, redact(text, secrets_in(os.environ)))

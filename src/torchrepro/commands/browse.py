@@ -5,14 +5,14 @@ import os
 
 from packaging.version import Version
 
-from torchrepro._files import read_source
 from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import Target, find_targets, in_areas, one_target
 from torchrepro.commands.requests import ListRequest, ShowRequest
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Release, Repro, Results
+from torchrepro.core.privacy.secrets import hide, secrets_in
 from torchrepro.core.progress import Progress
-from torchrepro.core.secrets import hide, secrets_in
+from torchrepro.core.results.model import Release, Repro, Results
+from torchrepro.files import read_source
 
 
 def list_repros(request: ListRequest, progress: Progress) -> Results:
@@ -53,8 +53,8 @@ def _in_full(target: Target) -> Repro:
 
 def _releases(targets: list[Target]) -> list[Release]:
     # Imported here: a plain `list` needs neither, and must be quick.
+    from torchrepro.builds.requests import BuildRequest
     from torchrepro.commands.check import known_releases, likely_python
-    from torchrepro.envs.requests import BuildRequest
 
     return [
         Release(

@@ -3,12 +3,12 @@
 import shutil
 import time
 
+from torchrepro.builds.cache.locks import announcing
+from torchrepro.builds.cache.store import Cache, disk_usage
 from torchrepro.commands.requests import CacheRequest
-from torchrepro.core.model import CachedBuild, CacheState, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import CachedBuild, CacheState, Results
 from torchrepro.core.text import storable
-from torchrepro.envs.cache import Cache, disk_usage
-from torchrepro.envs.locks import announcing
 
 
 def cache(request: CacheRequest, progress: Progress) -> Results:

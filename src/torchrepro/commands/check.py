@@ -9,20 +9,23 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from torchrepro.builds.index.sources import flavour_of
+from torchrepro.builds.interpreters import current_python, describe, pinned_python, version_of
+from torchrepro.builds.requests import BuildRequest, exact_version
 from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.project import find_project, with_default_parts
 from torchrepro.catalogue.targets import DATA, Target, find_targets, in_areas, one_target
 from torchrepro.commands.idle import refuse
 from torchrepro.commands.relevance import describe_code, places_by_repro
 from torchrepro.commands.requests import CheckRequest
-from torchrepro.core.assessment import Assessment, assess
+from torchrepro.core.decisions.assessment import Assessment, assess
+from torchrepro.core.decisions.releases import why_no_such_build
 from torchrepro.core.errors import InputError, NamesNoTorch
-from torchrepro.core.matrix import torch_request
-from torchrepro.core.model import Build, Check, CheckFinding, Results
+from torchrepro.core.formats.matrix import torch_request
+from torchrepro.core.formats.settings import Waiver, waiver_for
+from torchrepro.core.privacy.secrets import redact
 from torchrepro.core.progress import Progress
-from torchrepro.core.releases import why_no_such_build
-from torchrepro.core.secrets import redact
-from torchrepro.core.settings import Waiver, waiver_for
+from torchrepro.core.results.model import Build, Check, CheckFinding, Results
 from torchrepro.core.versions import (
     allows,
     is_python_version,
@@ -31,9 +34,6 @@ from torchrepro.core.versions import (
     python_order,
     release_of,
 )
-from torchrepro.envs.interpreters import current_python, describe, pinned_python, version_of
-from torchrepro.envs.requests import BuildRequest, exact_version
-from torchrepro.envs.sources import flavour_of
 
 
 def check(request: CheckRequest, progress: Progress) -> Results:
@@ -101,7 +101,7 @@ def _torch_here() -> Version | None:
 
 
 def known_releases() -> dict[str, list[str]]:
-    releases: dict[str, list[str]] = json.loads((DATA / "releases.json").read_text())
+    releases: dict[str, list[str]] = json.loads((DATA / "evidence" / "releases.json").read_text())
     return releases
 
 
@@ -177,7 +177,9 @@ def _as_written(request: BuildRequest) -> tuple[str | None, str | None]:
 
 def _from_the_index(request: BuildRequest, progress: Progress) -> Build:
     # Imported here: most checks need none of it, and must be quick.
-    from torchrepro.envs import builds, cache, provider, resolver
+    from torchrepro.builds import choosing as builds
+    from torchrepro.builds import provider, resolver
+    from torchrepro.builds.cache import store as cache
 
     indexes = provider.Provider(cache.Cache(), progress)
     spec = builds.resolve_builds(resolver.Resolver(indexes, download_pythons=False), [request])[0]

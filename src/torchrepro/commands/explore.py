@@ -12,10 +12,10 @@ from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import one_target
 from torchrepro.commands.requests import ExploreRequest
 from torchrepro.commands.session import engine_for, names_a_build, only_case
-from torchrepro.core.answers import Answer
+from torchrepro.core.decisions.answers import Answer
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Explore, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Explore, Results
 from torchrepro.core.text import counted
 from torchrepro.core.versions import python_order
 from torchrepro.engine.cases import Case

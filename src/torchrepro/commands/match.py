@@ -10,10 +10,10 @@ from torchrepro.catalogue.known import known_failures, resembling
 from torchrepro.commands.idle import refuse
 from torchrepro.commands.requests import MatchRequest
 from torchrepro.core.errors import InputError
-from torchrepro.core.logs import LogReader
-from torchrepro.core.model import Match, Resemblance, Results
+from torchrepro.core.failures.logs import LogReader
+from torchrepro.core.failures.resemblance import resemblances
 from torchrepro.core.progress import Progress
-from torchrepro.core.resemblance import resemblances
+from torchrepro.core.results.model import Match, Resemblance, Results
 from torchrepro.core.text import counted, format_size
 from torchrepro.core.versions import is_python_version, parse_version
 from torchrepro.report.stored import largest_results, parse_results, too_large

@@ -3,19 +3,19 @@
 import dataclasses
 import re
 
-from torchrepro._files import check_writable, write_text
+from torchrepro.builds.requests import is_torch
 from torchrepro.catalogue.targets import Target, display_path, load_script
 from torchrepro.commands.reduce.confining import confined, harms, needs_more_rights
 from torchrepro.commands.requests import NewRequest
 from torchrepro.commands.session import engine_for, names_a_build, only_case
 from torchrepro.core.errors import InputError, TorchreproError
-from torchrepro.core.model import Attempt, Build, Created, Results
+from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Attempt, Build, Created, Results
 from torchrepro.core.scaffold import BLANK_BODY, repro_text
-from torchrepro.core.secrets import without_login
 from torchrepro.core.text import storable
 from torchrepro.core.versions import parse_version
-from torchrepro.envs.requests import is_torch
+from torchrepro.files import check_writable, write_text
 
 _MIN_RATE = 0.2
 

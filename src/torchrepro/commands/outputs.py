@@ -10,12 +10,12 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from torchrepro._files import read_text
 from torchrepro.catalogue.code import is_source, sources_in
 from torchrepro.catalogue.project import find_project
-from torchrepro.catalogue.targets import DATA, catalogue_ids, evidence_folder
+from torchrepro.catalogue.targets import DATA, evidence_folder
 from torchrepro.commands import requests
 from torchrepro.core.errors import InputError
+from torchrepro.files import read_text
 
 Output = tuple[str, Path]  # the flag that names it, and the file
 
@@ -120,15 +120,15 @@ def _paths_in_word(word: str) -> set[str]:
 
 
 def _inputs(request: requests.Request) -> Iterator[Path]:
-    ids = catalogue_ids()
     for field, value in vars(request).items():
         for name in value if isinstance(value, tuple) else [value]:
             if field not in _NO_INPUTS and isinstance(name, str | Path):
                 yield from _read_for(field, Path(os.path.expanduser(name)))
     if isinstance(request, requests.Selecting) and not (request.torch or request.matrix):
         yield Path("matrix.yaml")
-    yield from (DATA / name for name in ("matrix.yaml", "names.json", "releases.json"))
-    yield from (DATA / "evidence" / f"{id}.json" for id in ids)
+    yield from (
+        DATA / name for name in ("matrix.yaml", "evidence/names.json", "evidence/releases.json")
+    )
     for folder in (Path.cwd(), *Path.cwd().parents):
         yield from (folder / name for name in _IN_A_PROJECT)
     with contextlib.suppress(InputError):  # a command that needs the settings explains this

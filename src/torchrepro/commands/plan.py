@@ -4,17 +4,17 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from torchrepro.builds.install.installer import Resolution
+from torchrepro.builds.provider import Provider
+from torchrepro.builds.resolver import Cell
+from torchrepro.builds.spec import BuildSpec
 from torchrepro.catalogue.selection import select_cells
 from torchrepro.commands.requests import PlanRequest
 from torchrepro.commands.session import provider_for, resolver_for, selection_for
 from torchrepro.core.errors import InputError, TorchreproError
-from torchrepro.core.model import Fleet, PlannedCell, Results
+from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.progress import Progress
-from torchrepro.core.secrets import without_login
-from torchrepro.envs.install import Resolution
-from torchrepro.envs.provider import Provider
-from torchrepro.envs.resolver import Cell
-from torchrepro.envs.spec import BuildSpec
+from torchrepro.core.results.model import Fleet, PlannedCell, Results
 
 
 def plan(request: PlanRequest, progress: Progress) -> Results:

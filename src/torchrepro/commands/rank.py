@@ -5,6 +5,7 @@ from collections import Counter
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from torchrepro.builds.interpreters import pinned_python, version_of
 from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.project import find_project
 from torchrepro.catalogue.targets import find_targets, in_areas
@@ -12,11 +13,10 @@ from torchrepro.commands.check import finding_on, known_releases
 from torchrepro.commands.relevance import describe_code, places_by_repro
 from torchrepro.commands.requests import RankRequest
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Build, Rank, Results
 from torchrepro.core.progress import Progress
 from torchrepro.core.ranking import Standing
+from torchrepro.core.results.model import Build, Rank, Results
 from torchrepro.core.versions import minor, python_order, specifier_text
-from torchrepro.envs.interpreters import pinned_python, version_of
 
 _BEST_MEASURED = ("3.12",)
 

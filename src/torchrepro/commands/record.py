@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from torchrepro._files import check_writable, write_text
 from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import (
     DATA,
@@ -17,12 +16,13 @@ from torchrepro.catalogue.targets import (
 )
 from torchrepro.commands.outputs import check_not_among
 from torchrepro.commands.requests import RecordRequest
+from torchrepro.core.decisions.evidence import Evidence, contradictions, records_of
 from torchrepro.core.errors import InputError
-from torchrepro.core.evidence import Evidence, contradictions, records_of
-from torchrepro.core.model import Recorded, Result, Results, Trace
+from torchrepro.core.failures.traces import trace_of
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Recorded, Result, Results, Trace
 from torchrepro.core.text import counted, storable
-from torchrepro.core.traces import trace_of
+from torchrepro.files import check_writable, write_text
 from torchrepro.report.stored import read_results
 
 

@@ -7,9 +7,9 @@ from packaging.version import Version
 
 from torchrepro.catalogue.code import name_table
 from torchrepro.catalogue.targets import Target
-from torchrepro.core.model import CodeRead, Results
+from torchrepro.core.results.model import CodeRead, Results
 from torchrepro.core.text import counted
-from torchrepro.core.usage import Usage
+from torchrepro.core.usage.project import Usage
 from torchrepro.core.versions import parse_version
 
 _MOST_NAMED = 10

@@ -6,8 +6,8 @@ from torchrepro.catalogue.project import find_project
 from torchrepro.commands.requests import ReportRequest
 from torchrepro.core.errors import InputError
 from torchrepro.core.gating import decide
-from torchrepro.core.model import Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Results
 from torchrepro.report.merge import merge
 from torchrepro.report.stored import read_results
 

@@ -5,11 +5,11 @@ from torchrepro.catalogue.targets import find_targets, hints_for, in_areas
 from torchrepro.commands.plan import download_sizes
 from torchrepro.commands.requests import RunRequest
 from torchrepro.commands.session import cells_for, engine_for, with_passes
+from torchrepro.core.decisions.verdict import note_on_few_attempts
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Result, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Result, Results
 from torchrepro.core.text import counted, format_size
-from torchrepro.core.verdict import note_on_few_attempts
 from torchrepro.engine.cases import Case, describe_shard, make_cases, shard_of
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.schedule import run_cases

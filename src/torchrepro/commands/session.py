@@ -2,20 +2,20 @@
 
 import dataclasses
 
+from torchrepro.builds.cache.store import Cache
+from torchrepro.builds.provider import Provider
+from torchrepro.builds.requests import BuildRequest, find_project_file
+from torchrepro.builds.resolver import Cell, Resolver
 from torchrepro.catalogue.project import with_default_parts
 from torchrepro.catalogue.selection import Selection, select_cells
 from torchrepro.catalogue.targets import Target
 from torchrepro.commands.requests import Installing, Running, RunningOn, Selecting
+from torchrepro.core.decisions.statistics import attempts_for
 from torchrepro.core.errors import InputError
 from torchrepro.core.progress import Progress
-from torchrepro.core.statistics import attempts_for
 from torchrepro.engine.cases import Case, make_cases
 from torchrepro.engine.options import Options
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.cache import Cache
-from torchrepro.envs.provider import Provider
-from torchrepro.envs.requests import BuildRequest, find_project_file
-from torchrepro.envs.resolver import Cell, Resolver
 
 
 def provider_for(request: Installing, progress: Progress) -> Provider:

@@ -6,25 +6,25 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.version import Version
 
+from torchrepro.builds.resolver import Cell, Resolver
 from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import Target, find_targets, in_areas
 from torchrepro.commands.check import known_releases
 from torchrepro.commands.record import Recorder
 from torchrepro.commands.requests import SweepRequest
 from torchrepro.commands.session import cells_for, engine_for, names_a_build, resolver_for
-from torchrepro.core.boundaries import sides
+from torchrepro.core.decisions.boundaries import sides
+from torchrepro.core.decisions.evidence import Evidence
 from torchrepro.core.errors import InputError
-from torchrepro.core.evidence import Evidence
-from torchrepro.core.matrix import Request
-from torchrepro.core.model import Result, Results
+from torchrepro.core.formats.matrix import Request
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Result, Results
 from torchrepro.core.text import counted
 from torchrepro.core.versions import covered, minor, python_order, release_of
 from torchrepro.engine.cases import Case, make_cases
 from torchrepro.engine.needs import may_run
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.schedule import run_cases
-from torchrepro.envs.resolver import Cell, Resolver
 
 _ATTEMPTS_FOR_A_RATE = 5
 

@@ -14,8 +14,8 @@ from torchrepro.core.errors import TorchreproError
 from torchrepro.core.progress import Progress
 
 if TYPE_CHECKING:
-    from torchrepro.core.curtain import Curtain
-    from torchrepro.core.model import Results
+    from torchrepro.core.privacy.curtain import Curtain
+    from torchrepro.core.results.model import Results
 
 Reports = Mapping[str, Path]
 
@@ -83,7 +83,7 @@ def _guarded(
     request: requests.Request, progress: Progress, reports: Reports | None
 ) -> Iterator[tuple["Curtain", Progress]]:
     """Refuse a request that would lose something, and keep credentials out of what it says."""
-    from torchrepro.core.curtain import CoveredProgress, Curtain
+    from torchrepro.core.privacy.curtain import CoveredProgress, Curtain
 
     lines = (*getattr(request, "command", ()), *getattr(request, "pytest", ()))
     curtain = Curtain(os.environ, (*lines, *getattr(request, "arguments", ())))

@@ -69,7 +69,7 @@ def words(text: str) -> list[str]:
 
 
 def python(text: str) -> str:
-    from torchrepro.core.matrix import python_request
+    from torchrepro.core.formats.matrix import python_request
 
     try:
         return python_request(text)
@@ -82,7 +82,7 @@ def python(text: str) -> str:
 def requirement(text: str) -> str:
     from packaging.requirements import InvalidRequirement, Requirement
 
-    from torchrepro.core.secrets import redact
+    from torchrepro.core.privacy.secrets import redact
 
     place, bracket, extras = text.partition("[")
     if ("/" in place or place.startswith(".") or place.endswith(".whl")) and os.path.exists(place):
@@ -98,7 +98,7 @@ def requirement(text: str) -> str:
 
 def output(text: str) -> Path:
     """Check the path now, so that a long run does not end by failing to write."""
-    from torchrepro._files import check_writable
+    from torchrepro.files import check_writable
 
     try:
         if text != "-":

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from torchrepro.core.model import Gate, GateFinding, Result, Results
-from torchrepro.core.settings import Waiver, check_reasons, waiver_for, waiver_to_paste
+from torchrepro.core.formats.settings import Waiver, check_reasons, waiver_for, waiver_to_paste
+from torchrepro.core.results.model import Gate, GateFinding, Result, Results
 
 LISTS = ("new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable")
 _EXPIRED = "; its waiver expired on "

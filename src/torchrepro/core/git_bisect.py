@@ -1,7 +1,7 @@
 """The exit statuses that `git bisect run` understands."""
 
-from torchrepro.core.model import Results
-from torchrepro.core.signatures import lacks_api
+from torchrepro.core.failures.signatures import lacks_api
+from torchrepro.core.results.model import Results
 
 GOOD, BAD, UNTESTABLE = 0, 1, 125
 STOP = 130  # above 127, git ends the search

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from torchrepro.core.model import Build, CheckFinding, Places, Ranked
+from torchrepro.core.results.model import Build, CheckFinding, Places, Ranked
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import json
 import re
 
-from torchrepro.core.header import block_span
-from torchrepro.core.model import Attempt, Build
-from torchrepro.core.signatures import library_frames
+from torchrepro.core.failures.signatures import library_frames
+from torchrepro.core.formats.header import block_span
+from torchrepro.core.results.model import Attempt, Build
 from torchrepro.core.versions import parse_version, release_of
 
 BLANK_BODY = '''"""Say in a few lines what goes wrong inside torch."""

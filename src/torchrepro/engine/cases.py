@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchrepro.builds.environment import machine_may_have_gpu
+from torchrepro.builds.requests import is_torch
+from torchrepro.builds.resolver import Cell
+from torchrepro.builds.spec import BuildSpec
 from torchrepro.catalogue.targets import Target, display_path
-from torchrepro.core import shell
-from torchrepro.core.model import Build, Result, Shard, SkipKind, Status
+from torchrepro.core.privacy import shell
+from torchrepro.core.results.model import Build, Result, Shard, SkipKind, Status
 from torchrepro.core.text import storable
-from torchrepro.envs.environment import machine_may_have_gpu
-from torchrepro.envs.requests import is_torch
-from torchrepro.envs.resolver import Cell
-from torchrepro.envs.spec import BuildSpec
 
 
 @dataclass(frozen=True)

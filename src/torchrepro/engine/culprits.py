@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from torchrepro.core.model import Attempt
-from torchrepro.core.signatures import same_failure
-from torchrepro.core.subsets import smallest_enough
-from torchrepro.core.suite import Pass
+from torchrepro.core.decisions.subsets import smallest_enough
+from torchrepro.core.failures.signatures import same_failure
+from torchrepro.core.failures.suite import Pass
+from torchrepro.core.results.model import Attempt
 
 MOST_SEARCHED = 8  # failures of one suite that are each tried alone
 _MOST_NEEDED = 6  # a search that finds more tests than this is chasing chance

@@ -6,10 +6,10 @@ import re
 import shlex
 from pathlib import Path
 
+from torchrepro.builds.cache.store import Cache
+from torchrepro.builds.environment import Environment
 from torchrepro.engine.cases import Case
 from torchrepro.engine.options import Options
-from torchrepro.envs.cache import Cache
-from torchrepro.envs.environment import Environment
 from torchrepro.process.launch import Launch
 
 DEFAULT_TIMEOUT = 60  # seconds, for a target without a header

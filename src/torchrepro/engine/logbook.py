@@ -7,12 +7,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchrepro._files import write_text
+from torchrepro.builds.cache.store import Cache
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Attempt, Build
-from torchrepro.core.secrets import hide, hide_in_name, redact, secret_variables, secrets_in
+from torchrepro.core.privacy.secrets import hide, hide_in_name, redact, secret_variables, secrets_in
+from torchrepro.core.results.model import Attempt, Build
 from torchrepro.core.text import storable
-from torchrepro.envs.cache import Cache
+from torchrepro.files import write_text
 
 _OUTPUT_IN_RESULTS = 4000
 # These follow a C++ exception's message, and are long enough to push it out of the results.

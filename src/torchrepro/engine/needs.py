@@ -4,12 +4,12 @@ import ctypes.util
 import functools
 import shutil
 
-from torchrepro.core import verdict
-from torchrepro.core.model import SkipKind
+from torchrepro.builds.environment import Environment, cpu_features, machine_may_have_gpu
+from torchrepro.builds.install.contents import name_of
+from torchrepro.core.decisions import verdict
+from torchrepro.core.results.model import SkipKind
 from torchrepro.core.versions import allows
 from torchrepro.engine.cases import Case
-from torchrepro.envs.contents import name_of
-from torchrepro.envs.environment import Environment, cpu_features, machine_may_have_gpu
 
 _find_library = functools.cache(ctypes.util.find_library)  # each call starts a program
 

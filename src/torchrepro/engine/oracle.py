@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from torchrepro.core.answers import Answer, answer, matching_only
-from torchrepro.core.model import Attempt, Result
+from torchrepro.core.decisions.answers import Answer, answer, matching_only
+from torchrepro.core.results.model import Attempt, Result
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.schedule import run_cases

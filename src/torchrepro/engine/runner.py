@@ -8,15 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
+from torchrepro.builds.cache.locks import Turns, announcing, turn
+from torchrepro.builds.cache.store import NoRoom
+from torchrepro.builds.environment import Environment
+from torchrepro.builds.provider import Provider
 from torchrepro.catalogue.targets import Target
-from torchrepro.core import verdict
-from torchrepro.core.classify import Observation
+from torchrepro.core.decisions import verdict
+from torchrepro.core.decisions.statistics import attempts_for
 from torchrepro.core.errors import BuildError, TorchreproError
-from torchrepro.core.model import Attempt, Result
-from torchrepro.core.notebooks import name_cells
-from torchrepro.core.signatures import matches
-from torchrepro.core.statistics import attempts_for
-from torchrepro.core.suite import Pass
+from torchrepro.core.failures.classify import Observation
+from torchrepro.core.failures.signatures import matches
+from torchrepro.core.failures.suite import Pass
+from torchrepro.core.results.model import Attempt, Result
+from torchrepro.core.usage.notebooks import name_cells
 from torchrepro.core.versions import allows, covered
 from torchrepro.engine import needs
 from torchrepro.engine.cases import Case
@@ -25,10 +29,6 @@ from torchrepro.engine.leftovers import Leftovers
 from torchrepro.engine.logbook import Logbook
 from torchrepro.engine.needs import Skip
 from torchrepro.engine.options import Options
-from torchrepro.envs.cache import NoRoom
-from torchrepro.envs.environment import Environment
-from torchrepro.envs.locks import Turns, announcing, turn
-from torchrepro.envs.provider import Provider
 from torchrepro.process.client import Cancelled, Supervisors
 from torchrepro.process.launch import Launch
 

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
+from torchrepro.builds.cache.store import NoRoom
+from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Result
+from torchrepro.core.results.model import Result
 from torchrepro.core.versions import covered
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.cache import NoRoom
-from torchrepro.envs.spec import BuildSpec
 
 
 def run_cases(

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from torchrepro.catalogue.targets import suite_target
-from torchrepro.core import verdict
-from torchrepro.core.model import Attempt, Result
-from torchrepro.core.positions import Ids
-from torchrepro.core.suite import NO_TORCH, Pass
+from torchrepro.core.decisions import verdict
+from torchrepro.core.failures.positions import Ids
+from torchrepro.core.failures.suite import NO_TORCH, Pass
+from torchrepro.core.results.model import Attempt, Result
 from torchrepro.engine.cases import Case
 from torchrepro.engine.culprits import Culprits, Recipe
 from torchrepro.engine.runner import Engine

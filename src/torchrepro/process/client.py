@@ -8,10 +8,10 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from torchrepro.core.classify import Failure, Observation, StepSeen, classify
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Attempt
-from torchrepro.core.secrets import hide
+from torchrepro.core.failures.classify import Failure, Observation, StepSeen, classify
+from torchrepro.core.privacy.secrets import hide
+from torchrepro.core.results.model import Attempt
 from torchrepro.process.launch import Launch
 
 

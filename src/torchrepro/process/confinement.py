@@ -15,7 +15,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from torchrepro.core.refusals import Refusal
+from torchrepro.core.results.refusals import Refusal
 from torchrepro.process import calls, landlock, linux, seccomp, tree
 from torchrepro.process.changes import Changes
 from torchrepro.process.permissions import Permissions

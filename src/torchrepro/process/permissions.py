@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import psutil
 
-from torchrepro.core.refusals import Refusal
+from torchrepro.core.results.refusals import Refusal
 from torchrepro.process import calls, linux, tree
 from torchrepro.process.calls import Change
 from torchrepro.process.changes import Changes

@@ -11,7 +11,7 @@ from typing import Any
 from pystack.engine import NativeReportingMode, get_process_threads
 from pystack.types import NativeFrame, PyThread
 
-from torchrepro.core.symbols import OPENMP, short_name
+from torchrepro.core.failures.symbols import OPENMP, short_name
 
 MOST_FRAMES = 64
 

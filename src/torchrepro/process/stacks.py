@@ -13,13 +13,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from torchrepro.core.frames import GENERATED_CODE, is_users
-from torchrepro.core.symbols import OPENMP
+from torchrepro.core.failures.symbols import OPENMP
+from torchrepro.core.results.frames import GENERATED_CODE, is_users
 from torchrepro.process import linux
 from torchrepro.process.tracer import Fault
 
 TIME_LIMIT = 30  # seconds, for all the stacks of one failure
-INSIDE = Path(__file__).parent / "inside"
+INSIDE = Path(__file__).parents[1] / "inside"
 
 _MOST_FRAMES = 64
 

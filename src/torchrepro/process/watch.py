@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from torchrepro.core.refusals import Refusal
-from torchrepro.core.verdict import INTERRUPTED, OUT_OF_TIME
+from torchrepro.core.decisions.verdict import INTERRUPTED, OUT_OF_TIME
+from torchrepro.core.results.refusals import Refusal
 from torchrepro.process import linux, tree
 from torchrepro.process.changes import Changes
 from torchrepro.process.clock import Clock

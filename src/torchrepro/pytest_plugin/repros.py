@@ -10,18 +10,18 @@ from typing import Any
 
 import pytest
 
+from torchrepro.builds.cache.store import Cache
+from torchrepro.builds.provider import Provider
+from torchrepro.builds.resolver import Cell, Resolver
 from torchrepro.catalogue.selection import Selection, select_cells
 from torchrepro.catalogue.targets import Target, load_script
-from torchrepro.core.curtain import Curtain
+from torchrepro.core.decisions.verdict import is_finding
 from torchrepro.core.errors import TorchreproError
+from torchrepro.core.privacy.curtain import Curtain
 from torchrepro.core.progress import Progress
-from torchrepro.core.verdict import is_finding
 from torchrepro.engine.cases import Case, make_cases
 from torchrepro.engine.options import Options
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.cache import Cache
-from torchrepro.envs.provider import Provider
-from torchrepro.envs.resolver import Cell, Resolver
 from torchrepro.pytest_plugin.options import read_options, refuse_idle_builds
 from torchrepro.pytest_plugin.supervised import failure_report
 from torchrepro.report.screen import inert

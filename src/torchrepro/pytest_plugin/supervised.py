@@ -9,8 +9,8 @@ from pathlib import Path
 from torchrepro.commands.requests import RunRequest
 from torchrepro.commands.table import execute
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import Result
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Result
 from torchrepro.report import wording
 from torchrepro.report.screen import inert
 

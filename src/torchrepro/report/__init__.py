@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from torchrepro.core.errors import InputError
 
 if TYPE_CHECKING:
-    from torchrepro.core.model import Results
+    from torchrepro.core.results.model import Results
 
 # The module that renders each kind of file. It is imported only when it is used.
 RENDERERS = {"json": "stored", "junit": "junit", "markdown": "markdown", "html": "html"}
@@ -21,6 +21,6 @@ def render(results: "Results", kind: str) -> str:
 
 def save(path: Path, text: str) -> None:
     """Write a report whole, or not at all."""
-    from torchrepro._files import write_text
+    from torchrepro.files import write_text
 
     write_text(path, text)

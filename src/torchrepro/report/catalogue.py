@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from torchrepro.core import shell
-from torchrepro.core.header import Header
-from torchrepro.core.model import Build, Record, Repro, Result, Results, Status, Verdict
+from torchrepro.core.formats.header import Header
+from torchrepro.core.privacy import shell
+from torchrepro.core.results.model import Build, Record, Repro, Result, Results, Status, Verdict
 from torchrepro.core.text import counted
 from torchrepro.report.screen import Cell, Screen
 

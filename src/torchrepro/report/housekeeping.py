@@ -2,8 +2,8 @@
 
 import posixpath
 
-from torchrepro.core import shell
-from torchrepro.core.model import CacheState, Created, Recorded
+from torchrepro.core.privacy import shell
+from torchrepro.core.results.model import CacheState, Created, Recorded
 from torchrepro.core.text import counted, format_size
 from torchrepro.report.screen import Cell, Screen
 

@@ -1,6 +1,6 @@
 """One self-contained page. What opens from it is kept as JSON, and parsed on demand."""
 
-from torchrepro.core.model import Results
+from torchrepro.core.results.model import Results
 from torchrepro.report.pages import cases, evidence
 from torchrepro.report.pages.document import document
 from torchrepro.report.wording import headline

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from torchrepro.core.model import Check, Gate, Result, Results
-from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status, is_finding
+from torchrepro.core.decisions.verdict import COULD_NOT_TELL, FINDING, exit_status, is_finding
+from torchrepro.core.results.model import Check, Gate, Result, Results
 from torchrepro.report import wording
 from torchrepro.report.screen import inert
 from torchrepro.report.wording import bisect_facts, finding_facts, headline

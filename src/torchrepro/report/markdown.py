@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from torchrepro.core.gating import by_case
-from torchrepro.core.model import Bisect, Check, Gate, GateFinding, Places, Result, Results
+from torchrepro.core.results.model import Bisect, Check, Gate, GateFinding, Places, Result, Results
 from torchrepro.core.text import counted
 from torchrepro.report import catalogue, wording
 from torchrepro.report.blocks import MOST_ROWS, clipped, code, facts, fence, table, text

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from torchrepro.core.errors import InputError
 from torchrepro.core.gating import LISTS
-from torchrepro.core.model import Build, Gate, Results, Shard
+from torchrepro.core.results.model import Build, Gate, Results, Shard
 from torchrepro.core.versions import parse_version, python_order
 
 _MOST_NAMED = 10

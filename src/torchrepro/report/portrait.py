@@ -3,8 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 
-from torchrepro.core.header import TRIGGER, Signature
-from torchrepro.core.model import Repro
+from torchrepro.core.formats.header import TRIGGER, Signature
+from torchrepro.core.results.model import Repro
 from torchrepro.core.text import counted
 from torchrepro.report.catalogue import evidence_results, workaround_text
 from torchrepro.report.ranges import affected_words, range_words

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchrepro.core.header import Header
+from torchrepro.core.formats.header import Header
 from torchrepro.core.versions import Range
 
 _BOUNDS = {">=": "{} or newer", "<=": "{} or older", "<": "before {}", ">": "after {}", "==": "{}"}

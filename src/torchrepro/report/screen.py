@@ -13,8 +13,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from torchrepro.core.privacy.secrets import redact, secrets_in
 from torchrepro.core.progress import Progress
-from torchrepro.core.secrets import redact, secrets_in
 from torchrepro.core.text import printable
 
 Cell = str | tuple[str, str]  # text, or text and style

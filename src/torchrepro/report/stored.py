@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic_core import from_json
 
-from torchrepro._files import TooLarge, read_text
 from torchrepro.core.errors import InputError
-from torchrepro.core.model import FORMAT, Results
+from torchrepro.core.results.model import FORMAT, Results
 from torchrepro.core.text import format_size
 from torchrepro.core.validation import validate
+from torchrepro.files import TooLarge, read_text
 
 _MOST_BYTES = 1_000_000_000
 _MEMORY_PER_BYTE = 14  # to read results and write their page; measured at 12

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from torchrepro.core.gating import by_case
-from torchrepro.core.model import (
+from torchrepro.core.results.model import (
     Bisect,
     Check,
     Gate,

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from torchrepro.core.curtain import Curtain
-from torchrepro.core.frames import installed_name
-from torchrepro.core.model import Resemblance, Result, Results, Triage
-from torchrepro.core.secrets import redact
+from torchrepro.core.privacy.curtain import Curtain
+from torchrepro.core.privacy.secrets import redact
+from torchrepro.core.results.frames import installed_name
+from torchrepro.core.results.model import Resemblance, Result, Results, Triage
 from torchrepro.report import wording
 from torchrepro.report.blocks import code, facts, fence, table, text
 from torchrepro.report.screen import inert

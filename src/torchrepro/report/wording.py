@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeVar
 
-from torchrepro.core.frames import installed_name
+from torchrepro.core.decisions.verdict import COULD_NOT_TELL, FINDING, exit_status
+from torchrepro.core.failures.signatures import is_interpreter
 from torchrepro.core.gating import by_reason
-from torchrepro.core.model import (
+from torchrepro.core.results.frames import installed_name
+from torchrepro.core.results.model import (
     Attempt,
     Bisect,
     Check,
@@ -21,9 +23,7 @@ from torchrepro.core.model import (
     Stack,
     Triage,
 )
-from torchrepro.core.signatures import is_interpreter
 from torchrepro.core.text import counted, percent
-from torchrepro.core.verdict import COULD_NOT_TELL, FINDING, exit_status
 
 COMMANDS_WITH_A_VERDICT = (
     "run",

@@ -4,6 +4,9 @@ import dataclasses
 import shlex
 from collections.abc import Iterator
 
+from torchrepro.builds.history import find_history
+from torchrepro.builds.interpreters import pinned_python
+from torchrepro.builds.resolver import cell_of
 from torchrepro.catalogue.known import add_resemblances
 from torchrepro.catalogue.project import own_targets
 from torchrepro.catalogue.targets import Target, find_targets, hints_for, one_target, suite_target
@@ -11,14 +14,11 @@ from torchrepro.commands.bisect.driver import Bisection
 from torchrepro.commands.requests import BisectRequest
 from torchrepro.commands.session import engine_for, resolver_for
 from torchrepro.core.errors import InputError, TorchreproError
-from torchrepro.core.model import Bisect, Result, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Bisect, Result, Results
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case, backends_of
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.history import find_history
-from torchrepro.envs.interpreters import pinned_python
-from torchrepro.envs.resolver import cell_of
 from torchrepro.report.stored import read_results
 
 

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Sequence
 
-from torchrepro._files import read_source
+from torchrepro.builds.history import History
+from torchrepro.builds.index import commits
 from torchrepro.commands.bisect.journal import Journal
-from torchrepro.core.model import Bisect, BisectStep
-from torchrepro.core.search import Answer
-from torchrepro.core.secrets import hide, redact, secrets_in
+from torchrepro.core.decisions.search import Answer
+from torchrepro.core.privacy.secrets import hide, redact, secrets_in
+from torchrepro.core.results.model import Bisect, BisectStep
 from torchrepro.core.text import percent, storable
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
-from torchrepro.envs import commits
-from torchrepro.envs.history import History
+from torchrepro.files import read_source
 
 
 def describe_search(case: Case, history: History, journal: Journal) -> Bisect:

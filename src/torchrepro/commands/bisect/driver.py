@@ -6,18 +6,18 @@ import statistics
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from torchrepro.builds.history import History
+from torchrepro.builds.resolver import cell_of
 from torchrepro.commands.bisect.answer import add_answer, describe_search
 from torchrepro.commands.bisect.journal import Journal, Trial
-from torchrepro.core import search
+from torchrepro.core.decisions import search
+from torchrepro.core.decisions.search import Answer, Probe, Tally
+from torchrepro.core.decisions.statistics import attempts_for
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Results
-from torchrepro.core.search import Answer, Probe, Tally
-from torchrepro.core.statistics import attempts_for
+from torchrepro.core.results.model import Results
 from torchrepro.engine.cases import Case
 from torchrepro.engine.oracle import Oracle
 from torchrepro.engine.runner import Engine, Interrupted
-from torchrepro.envs.history import History
-from torchrepro.envs.resolver import cell_of
 from torchrepro.process.client import Cancelled
 
 _RAREST_AT_THE_BAD_END = 0.05

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from torchrepro._files import write_text
-from torchrepro.core.answers import Answer
-from torchrepro.core.curtain import Curtain
-from torchrepro.core.model import Attempt, Result
+from torchrepro.builds.history import History
+from torchrepro.core.decisions.answers import Answer
+from torchrepro.core.privacy.curtain import Curtain
+from torchrepro.core.results.model import Attempt, Result
 from torchrepro.engine.cases import Case
 from torchrepro.engine.options import Options
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.history import History
+from torchrepro.files import write_text
 
 
 class Trial(BaseModel):

@@ -4,6 +4,13 @@ import dataclasses
 import re
 from pathlib import Path
 
+from torchrepro.builds.choosing import resolve_builds
+from torchrepro.builds.install.contents import name_of
+from torchrepro.builds.interpreters import pinned_python
+from torchrepro.builds.requests import BuildRequest
+from torchrepro.builds.resolver import cell_of
+from torchrepro.builds.spec import BuildSpec
+from torchrepro.builds.unchanged import is_same_build, is_same_environment
 from torchrepro.catalogue.code import read_code
 from torchrepro.catalogue.project import Project, find_project, with_default_parts
 from torchrepro.catalogue.revision import Revision
@@ -24,16 +31,9 @@ from torchrepro.commands.relevance import explain_gate
 from torchrepro.commands.requests import GateRequest
 from torchrepro.commands.session import engine_for, resolver_for, with_passes
 from torchrepro.core.errors import InputError, suggest
-from torchrepro.core.model import Gate, Results
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Gate, Results
 from torchrepro.engine.cases import Case, describe_shard, make_cases
-from torchrepro.envs.builds import resolve_builds
-from torchrepro.envs.contents import name_of
-from torchrepro.envs.interpreters import pinned_python
-from torchrepro.envs.requests import BuildRequest
-from torchrepro.envs.resolver import cell_of
-from torchrepro.envs.spec import BuildSpec
-from torchrepro.envs.unchanged import is_same_build, is_same_environment
 
 _MIN_RATE = 0.1
 

@@ -4,8 +4,8 @@ import fnmatch
 from collections.abc import Sequence
 
 from torchrepro.commands.gate.pairs import SIDES, Pair
-from torchrepro.core.model import GateFinding
-from torchrepro.core.sorting import Sorted, ways_of
+from torchrepro.core.decisions.sorting import Sorted, ways_of
+from torchrepro.core.results.model import GateFinding
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
 

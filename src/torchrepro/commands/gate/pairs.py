@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from torchrepro.core.model import Result
-from torchrepro.core.sorting import Sorted
+from torchrepro.core.decisions.sorting import Sorted
+from torchrepro.core.results.model import Result
 from torchrepro.engine.cases import Case
 
 SIDES: tuple[Literal["baseline", "candidate"], ...] = ("baseline", "candidate")

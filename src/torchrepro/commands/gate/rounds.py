@@ -10,14 +10,14 @@ from torchrepro.catalogue.targets import display_path
 from torchrepro.commands.gate.findings import finding_for, is_named, unmet
 from torchrepro.commands.gate.pairs import SIDES, Pair
 from torchrepro.commands.gate.suites import SuiteGate
-from torchrepro.core.answers import Answer
+from torchrepro.core.decisions.answers import Answer
+from torchrepro.core.decisions.rates import More, Policy
+from torchrepro.core.decisions.sorting import Sorted, sort_case
+from torchrepro.core.decisions.verdict import NO_TORCH, OUT_OF_TIME, judge, note_on_few_attempts
+from torchrepro.core.formats.settings import Waiver, waiver_for
 from torchrepro.core.gating import decide
-from torchrepro.core.model import Gate, Result, Results
-from torchrepro.core.rates import More, Policy
-from torchrepro.core.settings import Waiver, waiver_for
-from torchrepro.core.sorting import Sorted, sort_case
+from torchrepro.core.results.model import Gate, Result, Results
 from torchrepro.core.text import storable
-from torchrepro.core.verdict import NO_TORCH, OUT_OF_TIME, judge, note_on_few_attempts
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
 

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Callable
 
 from torchrepro.commands.gate.pairs import SIDES, Pair
-from torchrepro.core.positions import function_of
-from torchrepro.core.rates import More, Policy
-from torchrepro.core.sorting import Sorted, sort_test
+from torchrepro.core.decisions.rates import More, Policy
+from torchrepro.core.decisions.sorting import Sorted, sort_test
+from torchrepro.core.failures.positions import function_of
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.suites import Suite
 

@@ -6,21 +6,21 @@ import json
 import os
 from pathlib import Path
 
-from torchrepro._files import check_writable
+from torchrepro.builds.interpreters import current_python
+from torchrepro.builds.requests import is_torch
 from torchrepro.catalogue.targets import Target, load_script
 from torchrepro.commands.reduce.confining import confined
 from torchrepro.commands.reduce.reduction import Reduction
 from torchrepro.commands.requests import ReduceRequest
 from torchrepro.commands.session import engine_for, only_case
 from torchrepro.core.errors import InputError, TorchreproError
-from torchrepro.core.model import Attempt, Result, Results
+from torchrepro.core.failures.signatures import is_locatable
 from torchrepro.core.progress import Progress
 from torchrepro.core.reduction.search import lines_in
-from torchrepro.core.signatures import is_locatable
+from torchrepro.core.results.model import Attempt, Result, Results
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.interpreters import current_python
-from torchrepro.envs.requests import is_torch
+from torchrepro.files import check_writable
 
 MIN_RATE = 0.1
 _MOST_LINES = 3000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Attempt
-from torchrepro.core.refusals import Refusal
+from torchrepro.core.results.model import Attempt
+from torchrepro.core.results.refusals import Refusal
 from torchrepro.engine.cases import Case, Copy
 from torchrepro.process.confinement import why_unavailable
 

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from torchrepro.commands.reduce.confining import as_copy, harms, needs_more_rights
+from torchrepro.core.decisions.statistics import attempts_for
+from torchrepro.core.decisions.verdict import OUT_OF_TIME
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Attempt, Result
+from torchrepro.core.failures.sameness import fails_alike
+from torchrepro.core.privacy.secrets import hide
 from torchrepro.core.reduction.privacy import Privacy
-from torchrepro.core.reduction.sameness import fails_alike
-from torchrepro.core.refusals import Refusal
-from torchrepro.core.secrets import hide
-from torchrepro.core.statistics import attempts_for
-from torchrepro.core.verdict import OUT_OF_TIME
+from torchrepro.core.results.model import Attempt, Result
+from torchrepro.core.results.refusals import Refusal
 from torchrepro.engine.cases import Case, Trial
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine

@@ -5,17 +5,17 @@ import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from torchrepro._files import write_text
 from torchrepro.catalogue.targets import display_path
 from torchrepro.commands.reduce.judge import Judge, OutOfTime
-from torchrepro.core.model import Attempt, Reduce, Result
+from torchrepro.core.decisions.statistics import attempts_for
+from torchrepro.core.privacy.secrets import hide
 from torchrepro.core.reduction.search import Search, lines_in
 from torchrepro.core.reduction.syntax import nodes
-from torchrepro.core.secrets import hide
-from torchrepro.core.statistics import attempts_for
+from torchrepro.core.results.model import Attempt, Reduce, Result
 from torchrepro.core.text import storable
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
+from torchrepro.files import write_text
 
 
 class Reduction:

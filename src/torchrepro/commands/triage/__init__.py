@@ -3,7 +3,6 @@
 import dataclasses
 from pathlib import Path
 
-from torchrepro._files import read_text, write_text
 from torchrepro.catalogue.known import known_failures, resembling
 from torchrepro.catalogue.targets import Target, display_path
 from torchrepro.commands.reduce import MIN_RATE, case_of, metadata_of, script_to_reduce, see_it_fail
@@ -12,16 +11,17 @@ from torchrepro.commands.reduce.reduction import Reduction
 from torchrepro.commands.requests import TriageRequest
 from torchrepro.commands.session import engine_for, resolver_for
 from torchrepro.commands.triage.releases import Releases
+from torchrepro.core.decisions.verdict import judge
 from torchrepro.core.errors import InputError
-from torchrepro.core.header import ScriptMetadata
-from torchrepro.core.model import Result, Results, Triage
+from torchrepro.core.formats.header import ScriptMetadata
 from torchrepro.core.progress import Progress
+from torchrepro.core.results.model import Result, Results, Triage
 from torchrepro.core.text import storable
-from torchrepro.core.verdict import judge
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
+from torchrepro.files import read_text, write_text
 from torchrepro.process.stacks import INSIDE
 from torchrepro.report import upstream
 from torchrepro.report.catalogue import affected_text

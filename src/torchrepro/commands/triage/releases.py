@@ -5,16 +5,16 @@ import dataclasses
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from torchrepro.builds.history import History, find_history
+from torchrepro.builds.interpreters import version_of
+from torchrepro.builds.resolver import Resolver
 from torchrepro.commands.bisect.driver import Bisection
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.model import Triage
+from torchrepro.core.results.model import Triage
 from torchrepro.core.text import counted
 from torchrepro.core.versions import minor
 from torchrepro.engine.cases import Case
 from torchrepro.engine.runner import Engine
-from torchrepro.envs.history import History, find_history
-from torchrepro.envs.interpreters import version_of
-from torchrepro.envs.resolver import Resolver
 
 
 class Releases:

@@ -7,7 +7,7 @@ from functools import partial
 from torchrepro.core.reduction.expressions import values_in
 from torchrepro.core.reduction.syntax import Edit, expression, imported, nodes, replace
 
-_SPY = "__import__('_torchrepro_spy').saw"  # process/inside/trial/ has it
+_SPY = "__import__('_torchrepro_spy').saw"  # inside/trial/ has it
 _WORTH_KNOWING = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp, ast.JoinedStr)
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from torchrepro.core.model import Result, Results
+from torchrepro.core.results.model import Result, Results
 from torchrepro.report import wording
 from torchrepro.report.merge import version_order
 

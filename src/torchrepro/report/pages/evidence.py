@@ -5,10 +5,10 @@ from dataclasses import astuple, dataclass
 
 from packaging.version import Version
 
-from torchrepro.core import shell
-from torchrepro.core.assessment import Assessment, assess
-from torchrepro.core.evidence import Evidence
-from torchrepro.core.model import Record, Release, Repro, Results
+from torchrepro.core.decisions.assessment import Assessment, assess
+from torchrepro.core.decisions.evidence import Evidence
+from torchrepro.core.privacy import shell
+from torchrepro.core.results.model import Record, Release, Repro, Results
 from torchrepro.core.text import printable
 from torchrepro.core.versions import covered, python_order
 from torchrepro.report.catalogue import workaround_text

@@ -1,0 +1,1 @@
+"""The installed builds on disk, and the locks that let runs share them."""

@@ -1,0 +1,293 @@
+"""The cache on disk: what is in it, what it takes, and how room is made.
+
+An environment's files are hard links into uv's store, so a build's space comes back only when
+both are gone. Installs run side by side: each reserves its room first, and the store is swept only
+while no uv is running.
+"""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from torchrepro.builds.cache.locks import locked, refuse
+from torchrepro.core.errors import BuildError, InputError
+from torchrepro.core.text import format_size
+from torchrepro.files import write_text
+
+_MARKER = "torchrepro.json"
+_KEPT_LOG_FOLDERS = 20
+_SMALL_DISK_LIMIT = 12_000_000_000
+
+
+class NoRoom(BuildError):
+    """It would fit if builds that are in use were let go."""
+
+
+class Marker(BaseModel):
+    """Written last: a folder without one is an install that did not finish."""
+
+    python: str
+    torch: str
+    source: str
+    wheels: list[str]
+    digest: str | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    folder: Path
+    marker: Marker | None
+    last_used: float
+
+
+class Cache:
+    def __init__(self, root: Path | None = None, limit: int | None = None) -> None:
+        chosen = root or os.environ.get("TORCHREPRO_CACHE")
+        default = platformdirs.user_cache_path("torchrepro")
+        self.root = Path(chosen).expanduser().resolve() if chosen else default.resolve()
+        self.store = self.root / "uv"
+        self.locks = self.root / "locks"
+        self._limit = limit
+        self.compared: set[str] = (
+            set()
+        )  # the torch wheels that this run goes back and forth between
+        self._used: set[str] = set()
+        # Given what a wait is for, returns what to call while it lasts.
+        self.waiting_for: Callable[[str], Callable[[], None]] = lambda _: lambda: None
+
+    def prepare(self) -> None:
+        try:
+            self.locks.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"cannot use {self.root} as the cache: {error.strerror}; set TORCHREPRO_CACHE"
+            ) from None
+
+    def folder(self, key: str) -> Path:
+        return self.root / "builds" / key
+
+    def marker(self, key: str) -> Marker | None:
+        if not (self.folder(key) / "bin" / "python").exists():
+            return None
+        try:
+            return Marker.model_validate_json((self.folder(key) / _MARKER).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def finish(self, key: str, marker: Marker) -> None:
+        write_text(self.folder(key) / _MARKER, marker.model_dump_json())
+
+    def entries(self) -> list[Entry]:
+        """Least recently used first."""
+        found = []
+        for folder in self.root.glob("builds/torch-*"):
+            with contextlib.suppress(FileNotFoundError):
+                found.append(
+                    Entry(folder.name, folder, self.marker(folder.name), folder.stat().st_mtime)
+                )
+        return sorted(found, key=lambda entry: entry.last_used)
+
+    def held_wheels(self) -> set[str]:
+        return {wheel for entry in self.entries() if entry.marker for wheel in entry.marker.wheels}
+
+    @contextlib.contextmanager
+    def using(self, key: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Keeps a build from being evicted."""
+        self._used.add(key)
+        with locked(self.locks / key, shared=True, waiting=waiting):
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):
+                    os.utime(self.folder(key))
+
+    def installing(
+        self, waiting: Callable[[], None], key: str | None = None
+    ) -> contextlib.AbstractContextManager[None]:
+        """The right to install one build. Without a key, it keeps every uv out of the cache."""
+        name = f"{key}.install" if key else "install"
+        return locked(self.locks / name, shared=False, waiting=waiting)
+
+    def running_uv(self) -> contextlib.AbstractContextManager[None]:
+        waiting = self.waiting_for("another run to finish clearing the cache")
+        return locked(self.locks / "install", shared=True, waiting=waiting)
+
+    @contextlib.contextmanager
+    def reserving(
+        self, key: str, label: str, needed: int, whole: int, wanted: Collection[str]
+    ) -> Iterator[list[Entry]]:
+        """Make room for an install and keep others from taking it. Yields what was evicted."""
+        claim = self.locks / f"{key}.room"
+        with contextlib.ExitStack() as held:
+            waiting = self.waiting_for("another run to make room in the cache")
+            with locked(self.locks / "room", shared=False, waiting=waiting):
+                evicted = self.make_room(label, needed, whole, wanted)
+                held.enter_context(locked(claim, shared=False, waiting=waiting))
+                claim.write_text(str(needed))
+            yield evicted
+
+    def _reserved(self) -> int:
+        """What the installs that are going on have claimed."""
+        claims = (claim for claim in self.locks.glob("*.room") if self.is_in_use(claim.name))
+        return sum(int(claim.read_text() or 0) for claim in claims)
+
+    def trim(self) -> None:
+        """Evict down to the limit, if that takes no waiting."""
+        usage = self.usage()
+        for entry in self._unspared() if usage > self.limit(usage) else ():
+            with contextlib.suppress(BlockingIOError), self.installing(refuse):
+                usage = self.usage()
+                if usage > self.limit(usage):
+                    self.evict(entry)
+
+    def _unspared(self) -> list[Entry]:
+        """Leave out the compared builds: those used so far, and the latest with each torch."""
+        entries = self.entries()
+        held = [
+            (wheel, entry.key)
+            for entry in entries
+            for wheel in self.compared.intersection(entry.marker.wheels if entry.marker else ())
+        ]
+        spared = {*dict(held).values(), *(key for _, key in held if key in self._used)}
+        return [entry for entry in entries if entry.key not in spared]
+
+    def is_in_use(self, key: str) -> bool:
+        try:
+            with locked(self.locks / key, shared=False, waiting=refuse):
+                return False
+        except BlockingIOError:
+            return True
+
+    def usage(self) -> int:
+        return disk_usage(self.root)
+
+    def limit(self, usage: int) -> int:
+        """By default half of what the cache could have; more of it on a small disk."""
+        if self._limit is not None:
+            return self._limit
+        possible = usage + shutil.disk_usage(self.root).free
+        return int(max(possible / 2, min(possible * 0.9, _SMALL_DISK_LIMIT)))
+
+    def make_room(
+        self, label: str, needed: int, whole: int, wanted: Collection[str] = ()
+    ) -> list[Entry]:
+        """Evict until `needed` more bytes fit, for a build that takes `whole` with what it shares.
+
+        `wanted` are wheels that it will reuse. Returns what was evicted.
+        """
+        self.clear_leftovers()
+        usage = self.usage()
+        limit, disk = self.limit(usage), shutil.disk_usage(self.root)
+        on_disk = usage + disk.free - min(disk.total // 20, 200_000_000)
+        ceiling = min(limit, on_disk)
+        shortage = (
+            f"the cache limit is {format_size(limit)}; raise --cache-limit"
+            if ceiling == self._limit
+            else f"the disk has {format_size(disk.free)} free; free some, or set TORCHREPRO_CACHE"
+        )
+        problem = f"{label} needs about {format_size(whole)} in {self.root}, and {shortage}"
+        if usage + needed > ceiling and whole > ceiling:
+            raise BuildError(problem)
+        evicted: list[Entry] = []
+        if usage + needed + self._reserved() <= ceiling:
+            return evicted
+        with self.installing(self.waiting_for("another run's install to end, to make room")):
+            self.sweep(wanted)
+            evicted += self._evict_down_to(ceiling - needed, self._unspared(), wanted)
+            if len(self._unspared()) < len(self.entries()):
+                # Each round would download them again, so only the disk parts them.
+                ceiling = on_disk
+                evicted += self._evict_down_to(ceiling - needed, self.entries(), wanted)
+            usage = self.usage() + self._reserved()
+        if usage + needed > ceiling:
+            if self.entries():
+                raise NoRoom(f"{problem}. The other builds there are in use")
+            raise BuildError(problem)
+        return evicted
+
+    def _evict_down_to(
+        self, size: int, entries: list[Entry], wanted: Collection[str]
+    ) -> list[Entry]:
+        evicted = []
+        for entry in entries:
+            if self.usage() + self._reserved() <= size:
+                break
+            if self.evict(entry, wanted):
+                evicted.append(entry)
+        return evicted
+
+    def evict(self, entry: Entry, wanted: Collection[str] = ()) -> bool:
+        try:
+            with locked(self.locks / entry.key, shared=False, waiting=refuse):
+                self.remove(entry.key)
+        except BlockingIOError:
+            return False
+        self._sweep_store(wanted)
+        return True
+
+    def remove(self, key: str) -> None:
+        (self.folder(key) / _MARKER).unlink(missing_ok=True)
+        shutil.rmtree(self.folder(key), ignore_errors=True)
+
+    def clear_leftovers(self) -> None:
+        """Sweep, unless another install is going on; a later one will then."""
+        with contextlib.suppress(BlockingIOError), self.installing(refuse):
+            self.sweep()
+
+    def sweep(self, wanted: Collection[str] = ()) -> None:
+        """Remove what failed or killed installs left. The caller keeps every uv out."""
+        for entry in self.entries():
+            if entry.marker is None and not self.is_in_use(entry.key):
+                self.remove(entry.key)
+        for partial in self.store.glob(".tmp*"):
+            shutil.rmtree(partial, ignore_errors=True)
+        self._sweep_store(wanted)
+
+    def _sweep_store(self, wanted: Collection[str]) -> None:
+        """Drop the unpacked wheels that no environment links to."""
+        kept = {"-".join(wheel.lower().split("-")[:2]) + ".dist-info" for wheel in wanted}
+        unused = {
+            archive for archive in self.store.glob("archive-v*/*") if not _is_needed(archive, kept)
+        }
+        # First uv's pointers to them, which it would trust even if the archive were half gone.
+        for link in self.store.glob("[ws]*-v*/**/*") if unused else ():
+            if link.is_symlink() and link.resolve() in unused:
+                for pointer in (f"{link}.http", f"{link}.rev", link):
+                    Path(pointer).unlink(missing_ok=True)
+        for archive in unused:
+            shutil.rmtree(archive, ignore_errors=True)
+
+    def new_log_folder(self, name: str) -> Path:
+        """`name` starts with the time, so the oldest sort first."""
+        for old in sorted(self.root.glob("logs/*"))[:-_KEPT_LOG_FOLDERS]:
+            shutil.rmtree(old, ignore_errors=True)
+        return self.root / "logs" / name
+
+
+def _is_needed(archive: Path, kept: set[str]) -> bool:
+    metadata = next(archive.glob("*.dist-info/METADATA"), None)
+    if metadata is None:
+        return False
+    return metadata.stat().st_nlink > 1 or metadata.parent.name.lower() in kept
+
+
+def disk_usage(root: Path) -> int:
+    """Counts a file with several links once."""
+    sizes: dict[int, int] = {}
+    pending = [str(root)]
+    while pending:
+        with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if entry.inode() not in sizes:
+                    with contextlib.suppress(OSError):
+                        sizes[entry.inode()] = entry.stat(follow_symlinks=False).st_blocks * 512
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return sum(sizes.values())

@@ -1,0 +1,139 @@
+"""A build that is ready to run, and what it says about itself."""
+
+import functools
+import os
+import platform
+import tempfile
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from torchrepro.core.errors import BuildError
+from torchrepro.core.results.model import Attempt, Build
+from torchrepro.files import write_text
+from torchrepro.process.stacks import INSIDE
+
+# Settings of the caller's that would change what a repro tests.
+_NOT_FOR_REPROS = {
+    *("PYTHONPATH", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT", "PYTHONSAFEPATH"),
+    *("RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "PYTEST_CURRENT_TEST"),
+}
+_HOOK_LOADER = (
+    "import os, sys; hook = os.environ.get('TORCHREPRO_SITE'); hook and sys.path.insert(0, hook)\n"
+)
+
+
+class Facts(BaseModel):
+    torch: str
+    git_version: str | None = None
+    folder: str | None = None
+    gpus: int = 0
+    api: dict[str, bool] = {}
+    packages: list[str] = []
+
+
+def machine_may_have_gpu() -> bool:
+    return any(os.path.exists(f"/dev/{device}") for device in ("nvidiactl", "kfd", "dxg"))
+
+
+@dataclass
+class Environment:
+    python: Path
+    build: Build
+    folder: Path | None  # None: the user's own, which is never written to
+    facts: Facts | None = None
+    import_failure: Attempt | None = None
+    _is_hooked: bool = False
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def variables(self, *, for_repro: bool) -> dict[str, str]:
+        dropped = {"PYTHONHOME"} if self.folder else set()
+        if for_repro:
+            dropped |= _NOT_FOR_REPROS - (set() if self.folder else {"PYTHONPATH"})
+        variables = {name: value for name, value in os.environ.items() if name not in dropped}
+        variables["PATH"] = os.pathsep.join([str(self.python.parent), *os.get_exec_path()])
+        if self.folder:
+            variables |= {"VIRTUAL_ENV": str(self.folder), "TORCHREPRO_BYTECODE": "1"}
+        else:
+            variables["PYTHONDONTWRITEBYTECODE"] = "1"
+        if for_repro:
+            variables |= {"GLOO_SOCKET_IFNAME": "lo", "TP_SOCKET_IFNAME": "lo"}
+            variables.setdefault("NCCL_SOCKET_IFNAME", "lo")
+        return variables
+
+    def check_imports(self, torch_files: Collection[str]) -> None:
+        """An attempt with another torch says nothing about this build, whatever it did."""
+        own = self.folder or (self.facts and self.facts.folder)
+        for file in torch_files if own else ():
+            if not any(Path(f).is_relative_to(str(own)) for f in (file, os.path.realpath(file))):
+                raise BuildError(
+                    f"it imported torch from {file}, and not the build's. Look for a program that"
+                    " the build lacks (add it with --with), a PYTHONPATH or a folder named torch"
+                )
+
+    def probe(self, names: Collection[str], run: Callable[[list[str]], Attempt]) -> None:
+        """Import torch once under supervision, unless all that is asked is known already."""
+        with self._lock:
+            if self.folder and not self._is_hooked:
+                _plant_hook(self.folder)
+                self._is_hooked = True
+            if self.build.torch is None or self.import_failure:
+                return
+            # GPUs come and go, so on a machine that may have some nothing is taken from disk.
+            if self.facts is None and not machine_may_have_gpu():
+                self.facts = self._saved_facts()
+            known = set(self.facts.api) if self.facts else set()
+            if self.facts is None or not known.issuperset(names):
+                self._ask(sorted(known.union(names)), run)
+            if self.facts:
+                told = {"torch": self.facts.torch, "git_version": self.facts.git_version}
+                self.build = self.build.model_copy(update=told)
+
+    def _saved_facts(self) -> Facts | None:
+        try:
+            saved = self.folder and (self.folder / "probe.json").read_bytes()
+            return (
+                Facts.model_validate_json(saved).model_copy(update={"gpus": 0}) if saved else None
+            )
+        except (OSError, ValidationError):
+            return None
+
+    def _ask(self, names: list[str], run: Callable[[list[str]], Attempt]) -> None:
+        with tempfile.NamedTemporaryFile(prefix="torchrepro-") as report:
+            questions = [*names, *(["gpus"] if machine_may_have_gpu() else [])]
+            attempt = run([str(self.python), str(INSIDE / "probe.py"), report.name, *questions])
+            answer = report.read()
+        if not answer:
+            self.import_failure = attempt
+            return
+        self.facts = Facts.model_validate_json(answer)
+        if self.folder:
+            write_text(self.folder / "probe.json", self.facts.model_dump_json())
+
+
+def _plant_hook(folder: Path) -> None:
+    """Let the hook load where a command replaces PYTHONPATH, or has Python ignore it."""
+    for packages in folder.glob("lib/python*/site-packages"):
+        if not (packages / "torchrepro.pth").exists():
+            write_text(packages / "torchrepro.pth", _HOOK_LOADER)
+
+
+def this_platform() -> str:
+    return f"{platform.system().lower()}-{platform.machine()}"
+
+
+@functools.cache
+def cpu_features() -> frozenset[str]:
+    """As Linux names them: `flags` on x86, and `Features` on Arm."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    listed = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    return frozenset(listed.partition(":")[2].split())
+
+
+def this_cpu() -> str:
+    """The features by which torch and its libraries choose their kernels."""
+    chosen_by = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile", "sve", "bf16")
+    return " ".join(feature for feature in chosen_by if feature in cpu_features())

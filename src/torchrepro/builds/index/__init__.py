@@ -1,0 +1,1 @@
+"""Where wheels come from: sources, mirrors and what they list."""

@@ -1,0 +1,294 @@
+"""Sizing and installing one build."""
+
+import contextlib
+import csv
+import hashlib
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.version import Version
+
+from torchrepro.builds.cache.store import Cache, Marker
+from torchrepro.builds.index.client import Index
+from torchrepro.builds.index.sources import Source, source_at
+from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler
+from torchrepro.builds.install.contents import Contents, build_settings_of, local_folder
+from torchrepro.builds.install.copies import BUILD_FILES, Copies, Tree
+from torchrepro.builds.install.pythons import Pythons
+from torchrepro.builds.install.uv import Uv
+from torchrepro.builds.interpreters import version_of
+from torchrepro.builds.pins.pinned import Locked, Pinned
+from torchrepro.builds.spec import BuildSpec
+from torchrepro.core.errors import BuildError
+from torchrepro.core.privacy.secrets import redact
+from torchrepro.core.progress import Progress
+from torchrepro.core.text import format_size
+from torchrepro.core.validation import parse_toml
+from torchrepro.core.versions import parse_version
+from torchrepro.files import read_text
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    filename: str
+    download: int  # bytes; 0 where the index does not say
+    unpacked: int
+
+    @property
+    def has_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+
+@dataclass(frozen=True)
+class Resolution:
+    requirements: list[str]
+    packages: list[Package]
+    pinned: list[Pinned] = field(default_factory=list)
+
+    def missing(self, held: set[str]) -> list[Package]:
+        return [package for package in self.packages if package.filename not in held]
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """What the packages of one `uv pip install` have in common."""
+
+    source: Source
+    sees_environment: bool  # they are built without isolation
+    build_sources: tuple[Source, ...]  # of what they are built with at the environment's versions
+
+
+class Installer:
+    def __init__(
+        self, cache: Cache, index: Index, uv: Uv, pythons: Pythons, progress: Progress
+    ) -> None:
+        self._cache = cache
+        self._index = index
+        self._uv = uv
+        self._pythons = pythons
+        self._progress = progress
+        self._compiler = Compiler(uv, index, pythons)
+        self._contents = Contents(self._compiler, progress)
+        self._resolutions: dict[BuildSpec, Resolution] = {}
+        self._keys: dict[BuildSpec, str] = {}
+
+    def key(self, spec: BuildSpec) -> str:
+        """Changes with anything that changes what is installed, but not with credentials."""
+        assert spec.wheel
+        if spec not in self._keys:
+            sources = [self._index.identity(source) for source in (spec.source, *spec.indexes)]
+            extras = (sorted(spec.requirements), sorted(spec.constraints), spec.find_links)
+            identity = repr((spec.python, spec.wheel.filename, spec.wheel.stamp, sources, extras))
+            # The same lock is another environment as the build than as a guest in one.
+            identity += self._identity(spec.locked)
+            identity += f"holding {self._identity(spec.installed)}" if spec.installed else ""
+            if settings := build_settings_of(spec).table:
+                identity += repr(settings)
+            local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
+            identity += "".join(map(_stamp, local))
+            identity += "".join(Tree(f, self._cache.root).stamp() for f in _projects_of(spec))
+            digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
+            self._keys[spec] = f"torch-{spec.torch}-py{version_of(spec.python)}-{digest}"
+        return self._keys[spec]
+
+    def _identity(self, locked: Locked | None) -> str:
+        if locked is None:
+            return ""
+        packages = [
+            (redact(p.line), self._index.identity(p.source), p.path and _stamp(p.path))
+            for p in locked.packages
+        ]
+        return repr((packages, sorted(locked.torchs_own), bool(locked.problem)))
+
+    def resolve(self, spec: BuildSpec) -> Resolution:
+        """Downloads metadata only."""
+        if spec not in self._resolutions:
+            try:
+                pinned = self._contents.of(spec)
+            except BuildError as error:
+                raise BuildError(f"cannot resolve {spec.label}:\n{error}") from None
+            with ThreadPoolExecutor(8) as pool:
+                packages = list(pool.map(lambda package: self._package(spec, package), pinned))
+            requirements = [package.requirement for package in pinned]
+            self._resolutions[spec] = Resolution(requirements, packages, pinned)
+        return self._resolutions[spec]
+
+    def install(self, spec: BuildSpec) -> Marker:
+        """The caller holds the lock for installing this build."""
+        python, key = self._pythons.get(spec.python), self.key(spec)
+        self._progress.status(f"resolving {spec.label}")
+        resolution = self.resolve(spec)
+        missing = resolution.missing(self._cache.held_wheels())
+        wheels = [package.filename for package in resolution.packages]
+        whole = sum(package.unpacked for package in resolution.packages)
+        bytecode = min(whole // 10, 100_000_000)
+        needed = sum(package.unpacked for package in missing) + bytecode
+        self._cache.remove(key)  # what a killed install left
+        with self._cache.reserving(key, spec.label, needed, whole + bytecode, wheels) as evicted:
+            for entry in evicted:
+                self._progress.say(f"Evicted {entry.key} from the cache.")
+            self._progress.say(
+                f"Installing {spec.label}: {format_size(sum(p.download for p in missing))} to"
+                f" download, about {format_size(needed)} of disk."
+            )
+            folder = self._cache.folder(key)
+            with self._cleaning_up(spec, key):
+                self._uv.run("venv", "--no-project", "--python", python.path, folder)
+                self._fill(folder, spec, resolution)
+                marker = Marker(
+                    python=python.version,
+                    torch=str(spec.torch),
+                    source=spec.source.name,
+                    wheels=wheels,
+                    digest=_digest_of_torch(folder, spec),
+                )
+                self._cache.finish(key, marker)
+        self._cache.trim()  # the size was an estimate
+        if self._cache.compared and (usage := self._cache.usage()) > self._cache.limit(usage):
+            self._progress.say(
+                f"The cache takes {format_size(usage)}, more than its limit, to keep both builds."
+            )
+        return marker
+
+    @contextlib.contextmanager
+    def _cleaning_up(self, spec: BuildSpec, key: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._cache.remove(key)
+            self._cache.clear_leftovers()
+            if isinstance(error, BuildError):
+                raise BuildError(f"cannot install {spec.label}:\n{error}") from None
+            raise
+
+    def _fill(self, folder: Path, spec: BuildSpec, resolution: Resolution) -> None:
+        """One install for each index, so that no package can come from another."""
+        settings, pinned = build_settings_of(spec), resolution.pinned
+        projects = [package.path for package in pinned if package.path and package.is_folder]
+        copies = Copies(folder, self._cache.root).make(projects)
+        batches: dict[_Batch, list[str]] = {}
+        for package, found in zip(pinned, resolution.packages, strict=True):
+            matched = settings.matched_by(package.name)
+            batch = _Batch(
+                package.source,
+                settings.sees_environment(package.name, found.has_wheel),
+                tuple(dict.fromkeys(other.source for other in pinned if other.name in matched)),
+            )
+            if package.path in copies:
+                package = replace(package, url=copies[package.path].as_uri())
+            batches.setdefault(batch, []).append(package.line)
+        table = settings.for_installing({p.name: p.requirement for p in pinned if p.name})
+        for batch in sorted(batches, key=lambda batch: batch.sees_environment):
+            # uv retries a failed request, but not every download that breaks off.
+            for tries_left in (1, 0):
+                try:
+                    self._install(folder, spec, batch, batches[batch], table)
+                    break
+                except BuildError as error:
+                    is_lasting = "Hash mismatch" in str(error) or "Failed to build" in str(error)
+                    if is_lasting or not tries_left or shutil.disk_usage(folder).free < 1_000_000:
+                        raise
+
+    def _install(
+        self,
+        folder: Path,
+        spec: BuildSpec,
+        batch: _Batch,
+        lines: list[str],
+        settings: dict[str, object],
+    ) -> None:
+        def show(line: str) -> None:
+            self._progress.status(f"installing {spec.label}: {line.strip().lower()}")
+
+        with tempfile.NamedTemporaryFile(prefix="torchrepro-", suffix=".txt") as wanted:
+            wanted.write(os.fsencode("\n".join(lines)))
+            wanted.flush()
+            self._uv.run(
+                *("pip", "install", "--python", folder, "-r", wanted.name),
+                *("--no-deps", "--no-sources", "--only-binary=torch"),
+                # uv would go on using what it unpacked from a wheel that has since been rebuilt.
+                *(["--refresh-package=torch"] if batch.source.folder else []),
+                # It would also give one torch what it had compiled against another.
+                *(["--no-cache"] if batch.sees_environment else []),
+                *([FIRST_THAT_FITS] if batch.build_sources else []),
+                indexes=[batch.source, *batch.build_sources],
+                on_line=show,
+                settings=settings,
+            )
+
+    def _package(self, spec: BuildSpec, package: Pinned) -> Package:
+        """Without a wheel, its size is unknown."""
+        if wheel := package.wheel:
+            place = source_at(str(package.path.parent)) if package.path else package.source
+            return self._sized(package.name, wheel, place)
+        wheels = []
+        if package.version:
+            with contextlib.suppress(BuildError):
+                listed = self._index.wheels(package.source, package.name)
+                wheels = [w for w in listed if w.version == parse_version(package.version)]
+        for wheel in wheels:
+            if wheel.supports(version_of(spec.python)):
+                return self._sized(package.name, wheel, package.source)
+        return Package(package.name, package.name, 0, 0)
+
+    def _sized(self, name: str, wheel: Wheel, source: Source) -> Package:
+        if source.folder is None:
+            size = self._index.size_of(wheel, source)
+            return Package(name, wheel.filename, size, _unpacked_size(wheel.filename, size))
+        try:
+            with zipfile.ZipFile(source.folder / wheel.filename) as archive:
+                return Package(
+                    name, wheel.filename, 0, sum(f.file_size + 4096 for f in archive.infolist())
+                )
+        except (OSError, zipfile.BadZipFile) as error:
+            raise BuildError(f"{wheel.filename}: {error}") from None
+
+
+def _unpacked_size(filename: str, download: int) -> int:
+    """A little above what real wheels take: CUDA code compresses far worse than the rest."""
+    if filename.startswith("nvidia"):
+        return int(download * 1.9)
+    return int(download * (2.4 if download > 400_000_000 else 4.2))
+
+
+def _projects_of(spec: BuildSpec) -> list[Path]:
+    held = [p.path for p in spec.installed.packages if p.is_folder] if spec.installed else []
+    return [folder for folder in (*held, *map(local_folder, spec.requirements)) if folder]
+
+
+def _stamp(path: Path) -> str:
+    """Tells when a local wheel or project has to be installed again."""
+    if path.is_dir():
+        files = (path / name for name in BUILD_FILES)
+        return repr([_build_settings(file) for file in files if file.is_file()])
+    return str(path.stat().st_mtime_ns) if path.exists() else ""
+
+
+def _build_settings(file: Path) -> object:
+    """Without our own table, so that a new waiver does not install both sides of a gate again."""
+    if file.suffix != ".toml":
+        return file.read_bytes()
+    document = parse_toml(read_text(file), str(file))
+    tools = document.pop("tool", {})
+    if isinstance(tools, dict):
+        tools.pop("torchrepro", None)
+    return document, tools
+
+
+def _digest_of_torch(folder: Path, spec: BuildSpec) -> str:
+    """Nightlies are listed without hashes, so record what was really installed."""
+    records = list(folder.glob("lib/*/site-packages/torch-*.dist-info/RECORD"))
+    found = [record.parent.name.removeprefix("torch-")[: -len(".dist-info")] for record in records]
+    if [Version(version).public for version in found] != [Version(str(spec.torch)).public]:
+        raise BuildError(f"uv installed torch {', '.join(found) or 'not at all'}")
+    rows = csv.reader(records[0].read_text().splitlines())
+    hashes = sorted(row[1] for row in rows if row[0].startswith("torch/"))
+    return hashlib.sha256("".join(hashes).encode()).hexdigest()

@@ -1,0 +1,166 @@
+"""Running uv with our configuration and nobody else's."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from torchrepro.builds.index.mirror import Mirror
+from torchrepro.builds.index.sources import DEFAULT, Source
+from torchrepro.core.errors import BuildError
+from torchrepro.core.privacy.secrets import redact, secrets_in
+from torchrepro.process.linux import die_with_parent
+
+# Any other UV_ variable, such as an override or an extra index, could change what is installed.
+_KEPT_VARIABLES = (
+    "UV_HTTP_",
+    "UV_CONCURRENT_",
+    "UV_KEYRING_",
+    "UV_OFFLINE",
+    "UV_PYTHON_INSTALL_",
+    "UV_PYTHON_DOWNLOADS",
+)
+_INDEX_LOGIN = re.compile(r"UV_INDEX_\w+_(USERNAME|PASSWORD)")
+
+
+class Uv:
+    def __init__(
+        self,
+        cache: Path,
+        mirror: Mirror,
+        guard: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
+        """uv runs inside `guard`, which keeps others from sweeping its cache meanwhile."""
+        self._guard = guard
+        self._cache = cache
+        self._mirror = mirror
+        self._lock = threading.Lock()
+        self._running: set[subprocess.Popen[str]] = set()
+        self._stopped = False
+
+    def run(
+        self,
+        *arguments: str | Path,
+        indexes: Sequence[Source] = (),
+        on_line: Callable[[str], None] = lambda _: None,
+        variables: dict[str, str] | None = None,
+        default: Source = DEFAULT,
+        logins: Sequence[Source] = (),
+        project: Path | None = None,
+        settings: Mapping[str, object] | None = None,
+    ) -> str:
+        """Run uv and return its standard output.
+
+        `indexes` are searched in order, before `default`. `logins` only lend their credentials.
+        `settings` are more keys of uv.toml.
+        In a `project` folder uv reads that project's settings, which outrank ours.
+        """
+        with (
+            self._guard(),
+            tempfile.TemporaryFile("w+") as config,
+            tempfile.TemporaryFile("w+") as output,
+            tempfile.TemporaryDirectory(prefix="torchrepro-") as system,
+        ):
+            # A file without a name keeps credentials out of command lines and off the disk.
+            config.writelines(f"{pair}\n" for pair in _pairs(settings or {}))
+            config.write(self._config(indexes, default, logins))
+            config.seek(0)
+            pointer = {"UV_CONFIG_FILE": f"/dev/fd/{config.fileno()}"}
+            if project:
+                Path(system, "uv").mkdir()
+                Path(system, "uv", "uv.toml").symlink_to(pointer["UV_CONFIG_FILE"])
+                pointer = {"XDG_CONFIG_DIRS": system}
+            with self._lock:
+                if self._stopped:
+                    raise BuildError("interrupted")
+                process = subprocess.Popen(
+                    [find_uv_bin(), "--cache-dir", self._cache, "--color", "never", *arguments],
+                    env=self._environment() | pointer | (variables or {}),
+                    cwd=project or "/",
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=subprocess.PIPE,
+                    text=True,
+                    errors="replace",
+                    pass_fds=[config.fileno()],
+                    preexec_fn=die_with_parent,
+                )
+                self._running.add(process)
+            lines, secrets = [], secrets_in(os.environ)
+            try:
+                for line in process.stderr or ():
+                    lines.append(redact(line.rstrip(), secrets))
+                    on_line(lines[-1])
+                process.wait()
+            finally:
+                process.kill()
+                process.__exit__(None, None, None)
+                self._running.discard(process)
+            if process.returncode:
+                start = next((i for i, x in enumerate(lines) if x.startswith("error")), -12)
+                said = lines[start:]
+                gist = said if len(said) <= 16 else [*said[:6], "  ...", *said[-10:]]
+                raise BuildError("\n".join(gist) or "uv was killed")
+            output.seek(0)
+            return output.read()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for process in list(self._running):
+                process.kill()
+
+    def _environment(self) -> dict[str, str]:
+        kept = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith(_KEPT_VARIABLES)
+            or _INDEX_LOGIN.fullmatch(name)
+            or not name.startswith(("UV_", "VIRTUAL_ENV"))
+        }
+        bundle = self._mirror.certificates
+        return kept | ({"SSL_CERT_FILE": bundle} if bundle else {})
+
+    def _config(self, indexes: Sequence[Source], default: Source, logins: Sequence[Source]) -> str:
+        lines = ["system-certs = true", 'link-mode = "hardlink"']
+        lines.append(f"allow-insecure-host = {json.dumps(self._mirror.insecure_hosts)}")
+        for index in dict.fromkeys(index for index in indexes if not index.is_default):
+            lines += index_table(index)
+        for number, index in enumerate(logins):
+            lines += [*index_table(index), f'name = "login{number}"', "explicit = true"]
+        if not default.is_default:
+            lines += [*index_table(default), "default = true"]
+        elif self._mirror.url:
+            lines += ["[[index]]", f"url = {_quoted(self._mirror.url)}", "default = true"]
+        return "\n".join(lines) + "\n"
+
+
+def index_table(index: Source) -> list[str]:
+    """The lines that declare an index in uv.toml."""
+    is_flat = index.folder or index.is_page
+    # PyTorch's indexes answer 403 for a package that they do not have.
+    kind = 'format = "flat"' if is_flat else "ignore-error-codes = [403]"
+    return ["[[index]]", f"url = {_quoted(index.url or str(index.folder))}", kind]
+
+
+def _pairs(table: Mapping[str, object]) -> list[str]:
+    return [f"{_quoted(key)} = {_as_toml(value)}" for key, value in table.items()]
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(_pairs(value))}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,263 @@
+"""From what was asked for (2.10, latest, auto) to the wheels that a source really has."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from torchrepro.builds.index.sources import Source, parse_source
+from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.install.contents import companions
+from torchrepro.builds.interpreters import describe, version_of
+from torchrepro.builds.provider import Provider
+from torchrepro.builds.requests import ProjectFile
+from torchrepro.builds.spec import BuildSpec
+from torchrepro.core.errors import BuildError, InputError, TorchreproError
+from torchrepro.core.formats.matrix import Request, torch_request
+from torchrepro.core.versions import (
+    allows,
+    is_python_version,
+    last_patches,
+    parse_version,
+    python_order,
+)
+
+
+class NoSuchVersion(BuildError):
+    """The source answered, and does not have it."""
+
+
+class NoWheel(BuildError):
+    """That torch exists, but not for that Python."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One build of the matrix. Without a spec it cannot run, and `problem` says why."""
+
+    python: str
+    torch: str | None
+    backends: tuple[str, ...] = ()
+    spec: BuildSpec | None = None
+    problem: str = ""
+    skipped: bool = False  # the problem is no error
+
+
+def cell_of(spec: BuildSpec, backends: tuple[str, ...] = ()) -> Cell:
+    if spec.wheel:
+        return Cell(spec.python, spec.torch, backends, spec)
+    own = describe(spec.python)
+    return Cell(own.version, own.torch, backends, spec)
+
+
+def source_for(torch: str, source: str | None) -> Source:
+    """The default index has no nightlies."""
+    version = parse_version(torch)
+    is_nightly = torch == "nightly" or (version is not None and version.is_devrelease)
+    local = version.local if version and version.local else "cpu"
+    return parse_source(f"nightly-{local}" if is_nightly and source is None else source)
+
+
+class Resolver:
+    def __init__(
+        self,
+        provider: Provider,
+        *,
+        download_pythons: bool = True,
+        project: ProjectFile | None = None,
+    ) -> None:
+        """With `project`, every build that is picked carries it for the user's own targets."""
+        self.provider = provider
+        self.project = project
+        self._index = provider.index
+        self.download_pythons = download_pythons
+
+    def cells(self, requests: Iterable[Request]) -> list[Cell]:
+        merged: dict[object, Cell] = {}
+        for request in requests:
+            for cell in self._expand(request):
+                key = cell.spec or (cell.python, cell.torch, cell.problem)
+                known = merged.setdefault(key, cell)
+                both = dict.fromkeys(known.backends + cell.backends)
+                backends = tuple(both) if known.backends and cell.backends else ()
+                merged[key] = dataclasses.replace(known, backends=backends)
+        return list(merged.values())
+
+    def _expand(self, request: Request) -> list[Cell]:
+        unresolved = Cell(request.python, request.torch, request.backends)
+        try:
+            source = source_for(request.torch, request.source)
+            wanted = [request.torch]
+            if request.torch == "minors":
+                listed = (w.version for w in self._index.wheels(source) if not w.yanked)
+                wanted = [version.public for version in last_patches(listed)]
+            return [cell for torch in wanted for cell in self._pairs(request, torch, source)]
+        except TorchreproError as error:
+            return [dataclasses.replace(unresolved, problem=str(error))]
+
+    def _pairs(self, request: Request, torch: str, source: Source) -> list[Cell]:
+        wheels = self.wheels(torch, source, request.python)
+        version = str(wheels[0].version)
+        pythons = [request.python]
+        if request.python == "all":
+            pythons = self.pythons_of(wheels)
+        elif request.python == "auto":
+            pythons = [self.choose_python([wheels])]
+        cells = []
+        for python in pythons:
+            try:
+                cells.append(cell_of(self.pick(wheels, python, source), request.backends))
+            except NoWheel as error:
+                cells.append(
+                    Cell(python, version, request.backends, None, str(error), request.crossed)
+                )
+        return cells
+
+    def wheels(self, torch: str, source: Source, python: str | None = None) -> list[Wheel]:
+        """The wheels of the one version that `torch` means. An exact one needs no network."""
+        try:
+            torch = torch_request(torch)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        version = parse_version(torch)
+        if version and (len(version.release) > 2 or version.is_prerelease):
+            known = _of_version(self._index.remembered(source), version, source)
+            if known and _fitting(known, python):
+                return known
+            if found := _of_version(self._index.wheels(source), version, source):
+                return found
+        listed = [wheel for wheel in self._index.wheels(source) if not wheel.yanked]
+        if torch == "nightly":
+            nightlies = [wheel for wheel in listed if wheel.version.is_devrelease]
+            candidates = _fitting(nightlies, python) or nightlies
+        else:
+            candidates = [wheel for wheel in listed if not wheel.version.is_prerelease]
+        if version:
+            candidates = [
+                wheel
+                for wheel in candidates
+                if wheel.version.release[:2] == version.release
+                and version.local in (None, wheel.version.local)
+            ]
+        if not candidates:
+            raise NoSuchVersion(_no_such_version(torch, listed, source))
+        newest = max(wheel.version for wheel in candidates)
+        return _of_version(candidates, Version(newest.public), source)
+
+    def newest_matching(self, wanted: SpecifierSet, source: Source, python: str | None) -> str:
+        listed = _fitting([w for w in self._index.wheels(source) if not w.yanked], python)
+        matching = list(wanted.filter(wheel.version for wheel in listed))
+        if not matching:
+            where = f" for Python {python}" if python else ""
+            raise NoSuchVersion(f"{source.name} has no torch{wanted}{where}")
+        return max(matching).public
+
+    def pick(self, wheels: Sequence[Wheel], python: str, source: Source) -> BuildSpec:
+        if fitting := _fitting(wheels, python):
+            path = python if is_python_version(python) else str(describe(python).path)
+            spec = BuildSpec(path, max(fitting, key=lambda wheel: wheel.filename), source)
+            return self.with_project(spec, self.project) if self.project else spec
+        raise NoWheel(
+            f"torch {wheels[0].version} has no wheel for Python {python};"
+            f" it has wheels for {', '.join(self.pythons_of(wheels)) or 'no Python here'}"
+        )
+
+    def with_project(self, spec: BuildSpec, project: ProjectFile) -> BuildSpec:
+        """The build, with a project that is resolved to fit its torch."""
+        from torchrepro.builds.install.projects import Change
+
+        assert spec.wheel
+        bounds = tuple(name for name in companions(spec.wheel.version) if "<" in name)
+        own = self.provider.projects.lock(project, spec.python, Change(True, bounds))
+        name = str(project.package or project.path)
+        return dataclasses.replace(spec, own=own, own_file=name, choices=tuple(project.flags))
+
+    def pythons_of(self, wheels: Sequence[Wheel]) -> list[str]:
+        """Oldest first. A pure wheel names none, so the installed ones stand in."""
+        named = {python for wheel in wheels for python in wheel.built_for}
+        if not all(wheel.built_for for wheel in wheels):
+            named |= {
+                p for p in self.provider.pythons.installed_minors() if Version(p) >= Version("3.8")
+            }
+        return sorted((python for python in named if _fitting(wheels, python)), key=Version)
+
+    def choose_python(self, builds: Sequence[Sequence[Wheel]], allowed: str = "") -> str:
+        """The newest with wheels for all the builds, of those that can be had."""
+        each = [self.pythons_of(wheels) for wheels in builds]
+        common = [p for p in each[0] if all(p in pythons for pythons in each)]
+        common = [python for python in common if allows(allowed, python)]
+        if not common:
+            offers = "; ".join(
+                f"{wheels[0].version} has {', '.join(pythons) or 'none'}"
+                for wheels, pythons in zip(builds, each, strict=True)
+            )
+            raise InputError(f"no one Python{allowed} has wheels for all these builds: {offers}")
+        return self.newest_obtainable(common)
+
+    def newest_obtainable(self, pythons: Sequence[str]) -> str:
+        """Of those that the project allows, if there is one and it allows any."""
+        allowed = [
+            python for python in pythons if self.project is None or self.project.allows(python)
+        ]
+        pythons = allowed or pythons
+        newest = max(pythons, key=python_order)
+        if newest in self.provider.pythons.installed_minors():
+            return newest
+        obtainable = (python for python in self.candidates() if python in pythons)
+        return next(filter(self.can_have, obtainable), newest)
+
+    def candidates(self) -> list[str]:
+        """The Pythons that are installed or on offer, newest first. None is a pre-release."""
+        pythons = self.provider.pythons
+        known = {*pythons.installed_minors(), *pythons.downloadable_minors()}
+        return sorted(known, key=Version, reverse=True)
+
+    def may_have(self, python: str) -> bool:
+        pythons = self.provider.pythons
+        return python in pythons.installed_minors() or python in pythons.downloadable_minors()
+
+    def can_have(self, python: str) -> bool:
+        """Downloads it if need be."""
+        if not (self.may_have(python) and self.download_pythons):
+            return self.may_have(python)
+        try:
+            return bool(self.provider.pythons.get(python))
+        except BuildError:
+            return False
+
+
+def _fitting(wheels: Sequence[Wheel], python: str | None) -> list[Wheel]:
+    if python in (None, "auto", "all"):
+        return list(wheels)
+    return [wheel for wheel in wheels if wheel.supports(version_of(python))]
+
+
+def _of_version(wheels: Sequence[Wheel], version: Version, source: Source) -> list[Wheel]:
+    """A local tag must match. Without one, the source must leave no doubt."""
+    exact = [wheel for wheel in wheels if wheel.version == version]
+    if exact or version.local:
+        return exact
+    tagged = [wheel for wheel in wheels if Version(wheel.version.public) == version]
+    names = sorted({str(wheel.version) for wheel in tagged}, key=len)
+    # cpu.cxx11.abi is a variant of cpu, not a rival to it.
+    if not all(name.startswith(names[0]) for name in names):
+        raise BuildError(f"{source.name} has {' and '.join(names)}; name one of them")
+    return [wheel for wheel in tagged if str(wheel.version) == names[0]]
+
+
+def _no_such_version(torch: str, listed: Sequence[Wheel], source: Source) -> str:
+    versions = sorted({wheel.version for wheel in listed})
+    if not versions:
+        return f"{source.name} has no torch wheel for this machine"
+    version = parse_version(torch)
+    if version and version.local and any(v.public == version.public for v in versions):
+        have = ", ".join(str(v) for v in versions if v.public == version.public)
+        return f"{source.name} has torch {have} but not {torch}; try --source {version.local}"
+    position = sum(v < version for v in versions) if version else len(versions)
+    near = ", ".join(map(str, versions[max(0, position - 3) : position + 3]))
+    return (
+        f"{source.name} has no torch {torch}. The nearest are {near};"
+        f" it has {versions[0]} to {versions[-1]}"
+    )

@@ -1,0 +1,1 @@
+"""What counts of attempts show: verdicts, comparisons, searches and evidence."""

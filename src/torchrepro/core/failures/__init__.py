@@ -1,0 +1,1 @@
+"""Names a failure, and tells whether two are the same or look alike."""

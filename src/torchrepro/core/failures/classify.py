@@ -1,0 +1,173 @@
+"""From everything that a supervisor saw to one outcome: the first failure is the cause."""
+
+import re
+import zlib
+from typing import Literal
+
+from pydantic import BaseModel
+
+from torchrepro.core.failures.signatures import library_frames, signature_of, title_of, users_lines
+from torchrepro.core.formats.header import Phase
+from torchrepro.core.results.model import Attempt, Outcome, Stack, Stage
+from torchrepro.core.results.refusals import Refusal
+
+_MOST_CONSEQUENCES = 10
+_HELPER = re.compile(r"multiprocessing/(resource_tracker|forkserver)\.py:main$")
+_WAITS_FOR_CHILD = re.compile(
+    r"(multiprocessing/(process|spawn|pool|popen_\w+)|/subprocess)\.py:(join|wait|get|communicate)$"
+    r"|elastic/agent/server/api\.py:_invoke_run$"
+)
+
+
+class ThreadStack(Stack):
+    main_thread: bool = False
+    child: str | None = None  # in a hang: its process's command line, unless that is the main one
+    rank: int | None = None
+
+
+class Failure(BaseModel):
+    outcome: Outcome
+    time: float
+    main: bool
+    phase: Phase = "run"
+    signal: str | None = None
+    command: str | None = None
+    rank: int | None = None
+    message: str = ""
+    # A helper program's exception is its caller's business, unless the caller fails too.
+    excusable: bool = False
+    torch_call: bool = False
+    stacks: list[ThreadStack] = []
+    # In a pytest suite: the process that ran the tests, its step, and what it had captured.
+    runner: int | None = None
+    step: int | None = None
+    output: str = ""
+    stage: Stage | None = None
+    subtest: str = ""  # its label
+    is_pytests: bool = False  # pytest reported it, and not the supervisor
+
+
+class StepSeen(BaseModel):
+    """One test, or the collection of one path."""
+
+    name: str
+    is_test: bool
+    runner: int
+    outcome: Literal["passed", "failed", "skipped", "xfailed", "died", "stopped", "unfinished"]
+    seconds: float = 0
+    message: str = ""
+    was_called: bool = False  # the test got past its fixtures
+    output: str = ""  # of its last failed report
+    skipped_subtests: dict[str, str] = {}  # the reason, by label
+
+
+class SuiteSeen(BaseModel):
+    root: str | None = None  # node ids count from here; None if pytest never got that far
+    paths: list[str] = []  # those of its arguments that say what to collect
+    has_workers: bool = False
+    collected: list[str] | None = None
+    parametrised: dict[str, list[str]] = {}  # each function's ids, in the order of their making
+    status: int | None = None  # the exit status that pytest meant to have
+    steps: list[StepSeen] = []
+    reported: list[Failure] = []
+
+
+class Observation(BaseModel):
+    mode: Literal["trace", "hook"]
+    warm: bool
+    seconds: float
+    exit_status: int | None
+    failures: list[Failure]
+    notes: list[str]
+    output: str
+    unwatched: str | None = None
+    torch_files: list[str] = []
+    refused: list[Refusal] = []
+    changed: dict[str, str] = {}
+    suite: SuiteSeen | None = None
+
+    def model_post_init(self, _: object) -> None:
+        """Keep all failures in one list, which is where their secrets get hidden."""
+        if self.suite:
+            self.failures, self.suite.reported = [*self.failures, *self.suite.reported], []
+
+
+def classify(seen: Observation) -> Attempt:
+    failures = sorted(seen.failures, key=lambda failure: failure.time)
+    first_serious = next((failure for failure in failures if not failure.excusable), None)
+    notes = list(seen.notes)
+    if first_serious is None or first_serious.outcome != "exit":
+        excused = [failure for failure in failures if failure.excusable]
+        notes += [_describe(failure, seen).title for failure in excused[:_MOST_CONSEQUENCES]]
+        failures = [failure for failure in failures if not failure.excusable]
+    if any(failure.main and failure.outcome == "exception" for failure in failures):
+        failures = [failure for failure in failures if failure.outcome != "exit"]
+    attempt = _describe(failures[0], seen) if failures else Attempt(outcome="clean")
+    later = [_describe(failure, seen).title for failure in failures[1 : _MOST_CONSEQUENCES + 1]]
+    return attempt.model_copy(
+        update={
+            "seconds": round(seen.seconds, 3),
+            "exit_status": seen.exit_status,
+            "mode": seen.mode,
+            "warm": seen.warm,
+            "consequences": list(dict.fromkeys(later)),
+            "notes": notes,
+            "output": seen.output,
+            "unwatched": seen.unwatched,
+            "torch_files": seen.torch_files,
+            "refused": seen.refused,
+            "changed": seen.changed,
+        }
+    )
+
+
+def _describe(failure: Failure, seen: Observation) -> Attempt:
+    stacks = failure.stacks
+    if failure.outcome == "hang":
+        stacks = sorted(stacks, key=_blame, reverse=True)
+    if stacks and stacks[0].child is not None:
+        stuck = {"main": False, "command": stacks[0].child, "rank": stacks[0].rank}
+        failure = failure.model_copy(update=stuck)
+    attempt = Attempt(
+        outcome=failure.outcome,
+        signal=failure.signal,
+        process="main" if failure.main else "child",
+        phase=failure.phase,
+        exit_status=seen.exit_status,
+        command=None if failure.main else failure.command,
+        rank=failure.rank,
+        message=failure.message,
+        torch_call=failure.torch_call,
+        stacks=fold(stacks),
+        stage=failure.stage,
+        subtest=subtest_digest(failure.subtest),
+    )
+    attempt.place = users_lines(attempt, seen.torch_files)
+    attempt.signature, attempt.title = signature_of(attempt), title_of(attempt)
+    if failure.subtest:
+        attempt.title = f"Subtest {failure.subtest}: {attempt.title}"
+    return attempt
+
+
+def subtest_digest(label: str) -> str:
+    """Tells subtests apart without keeping their parameters, which may hold a secret."""
+    return label and f"{zlib.crc32(label.encode(errors='replace')):08x}"
+
+
+def _blame(stack: ThreadStack) -> tuple[bool, ...]:
+    """In a hang, suspect a Python thread stuck in a library, above all with the GIL."""
+    runs_script = bool(stack.python) or stack.main_thread
+    stuck_in_library = runs_script and bool(library_frames(stack))
+    places = [f"{frame.file}:{frame.function}" for frame in stack.python[:4]]
+    is_helper, is_waiting = (any(map(kind.search, places)) for kind in (_HELPER, _WAITS_FOR_CHILD))
+    leads = stack.main_thread and not is_helper
+    return stuck_in_library, stack.holds_gil, leads, not is_waiting, runs_script
+
+
+def fold(stacks: list[ThreadStack]) -> list[Stack]:
+    folded: dict[str, Stack] = {}
+    for stack in stacks:
+        key = stack.model_dump_json(include={"holds_gil", "python", "native"})
+        blank = Stack(holds_gil=stack.holds_gil, python=stack.python, native=stack.native)
+        folded.setdefault(key, blank).threads.extend(stack.threads)
+    return list(folded.values())

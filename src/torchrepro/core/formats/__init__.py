@@ -1,0 +1,1 @@
+"""The files that users write: repro headers, matrix files and settings."""

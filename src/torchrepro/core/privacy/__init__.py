@@ -1,0 +1,1 @@
+"""Keeps credentials out of all that is shown or stored."""

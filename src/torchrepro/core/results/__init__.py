@@ -1,0 +1,1 @@
+"""What ran and what it did, as a results file holds it."""

@@ -1,0 +1,1 @@
+"""What a project's code uses of torch, read without running it."""

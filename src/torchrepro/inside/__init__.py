@@ -1,0 +1,1 @@
+"""All that runs inside a build: standard library only, on any Python that torch supports."""

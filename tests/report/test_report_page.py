@@ -1,0 +1,396 @@
+"""The HTML pages in a real browser, on a laptop's screen and on a phone's."""
+
+import functools
+import json
+import platform
+
+import browser as browsers
+import pytest
+from standin import SEGV, torch_wheel
+from test_reports import HOSTILE, bisect_of, every_kind, gate_of, result
+
+from torchrepro import api
+from torchrepro.core.formats.header import Header
+from torchrepro.core.results import model
+from torchrepro.core.results.model import Record, Release, Repro, Results
+from torchrepro.report import html
+from torchrepro.report.ranges import affected_words
+
+LAPTOP, PHONE = 1280, 390
+RELEASES = ("1.12.1", "2.1.0", "2.1.2", "2.2.0", "2.2.1", "2.3.1", "2.4.0", "2.16.0")
+ISSUE = "https://github.com/pytorch/pytorch/issues/123558"
+RERUN = "torchrepro run 'my  job.py' --torch 2.10.0 --memory-limit 200MB --no-trace -- '##[x]'"
+RESEMBLES = model.Resemblance(
+    repro="nested", strength="strong", because="its stack", workaround="Use one.", reports=[ISSUE]
+)
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    if browsers.PROGRAM is None:
+        pytest.skip("needs chromium or google-chrome on PATH")
+    with browsers.running(tmp_path_factory.mktemp("browser")) as browser:
+        yield browser
+
+
+@pytest.fixture(params=[LAPTOP, PHONE])
+def browser(chromium, request):
+    chromium.resize(request.param)
+    return chromium
+
+
+@pytest.fixture
+def laptop(chromium):
+    chromium.resize(LAPTOP)
+    return chromium
+
+
+def repro(id, counts=(), **fields):
+    """`counts` gives the failures in 3 attempts, by release."""
+    records = [
+        Record(torch=torch, python="3.12", platform="linux-x86_64", failures=failures, attempts=3)
+        for torch, failures in dict(counts).items()
+    ]
+    usual = {"title": f"The {id} fails", "signatures": [{"outcome": "crash", "signal": "SIGBUS"}]}
+    return Repro(id=id, path=f"{id}.py", evidence=records, **usual | fields)
+
+
+@functools.cache
+def evidence_page():
+    store = repro(
+        "store",
+        {"2.1.2": 0, "2.2.0": 3, "2.3.1": 3, "2.4.0": 0, "2.16.0": 0},
+        area="distributed",
+        affected=[{"introduced": "2.2.0", "fixed": "2.4.0", "python": ">=3.12"}],
+        signatures=[{"outcome": "crash", "signal": "SIGSEGV"}],
+        mechanism="It drops the `GIL` too early.",
+        workaround="Use Python 3.11.",
+        reports=[ISSUE],
+        script="import torch\n" + "torch.work()\n" * 80,
+    )
+    loader = repro(
+        "loader", {"2.3.1": 0, "2.4.0": 3, "2.16.0": 3}, affected={"introduced": "2.4.0"}
+    )
+    nccl = repro("nccl", unconfirmed=True, area="distributed", backends=["nccl"])
+    releases = [
+        Release(torch=torch, pythons=["3.11", "3.12"], assumed="3.12") for torch in RELEASES
+    ]
+    releases[0] = Release(torch=RELEASES[0], pythons=["3.10"], assumed="3.10")
+    return html.render(Results(command="list", repros=[nccl, store, loader], releases=releases))
+
+
+@functools.cache
+def run_page():
+    title = "SIGSEGV in a child: pthreadpool_destroy"
+    store = result("store", "unexpected", "2.10.0", "the last words", area="distributed")
+    store.attempts[0].title, store.attempts[0].log = title, "/logs/store.log"
+    store.rerun, store.resembles = RERUN, [RESEMBLES]
+    quiet = result("fork", "ok", "2.10.0", area="data")
+    quiet.attempts[0].log = "/logs/empty.log"
+    cases = [
+        quiet,
+        result("fork", "known", "2.9.0", area="data"),
+        result("store", "skipped", "2.9.0", area="distributed", title="A Store Dies"),
+        store,
+    ]
+    return html.render(Results(results=cases))
+
+
+def names(browser):
+    return browser.evaluate(
+        "[...document.querySelectorAll('#map tbody th')].filter(name => name.checkVisibility())"
+        ".map(name => name.querySelector('code').textContent)"
+    )
+
+
+def columns(browser):
+    return [text.split()[0] for text in browser.visible("thead [data-torch]")]
+
+
+def test_a_row_says_what_it_affects_and_opens_to_cause_workaround_links_and_script(browser):
+    browser.show(evidence_page())
+    assert browser.events.count("Network.requestWillBeSent") == 1  # the page itself
+    assert columns(browser) == list(RELEASES[::-1])
+    assert browser.visible(".affects") == [
+        "affects 2.4.0 and newer",
+        "affects 2.2.0 to 2.3.1 on Python 3.12 or newer",
+        "unconfirmed: never yet seen failing",
+    ]
+    browser.click("[data-open=store]")
+    [opened] = browser.visible("dialog")
+    for part in ("Fixed in 2.4.0", "Use Python 3.11.", "drops the GIL too early", "torch.work()"):
+        assert part in opened
+    assert browser.evaluate("document.querySelector('dialog a').href") == ISSUE
+    browser.evaluate("document.querySelector('dialog .section').scrollIntoView()")
+    assert not browser.on_screen("dialog .about")
+    assert browser.on_screen("dialog form button")
+
+
+def test_no_cell_is_blank_and_a_release_that_was_not_run_keeps_its_failures(browser):
+    browser.show(evidence_page())
+    assert "".join(browser.visible("[data-id=store] td")) == "✓✓●○●✓?·"
+    assert "".join(browser.visible("[data-id=nccl] td")) == "?" * len(RELEASES)
+    browser.click("[data-torch='2.2.1'] button")
+    assert browser.visible("#verdict [role=status]") == [
+        "torch 2.2.1 on Python 3.12: 1 known failure affects it, 0 do not, 2 unknown."
+    ]
+    assert browser.visible("td")[0] == "○ Affected, inferred it fails on 2.2.0 and 2.3.1"
+    assert browser.visible(".avoid") == ["Workaround: Use Python 3.11."]
+    browser.focus("[name=python]")
+    browser.press("ArrowDown", "ArrowDown")
+    assert "on Python 3.11: 0 known failures" in browser.visible("#verdict")[0]
+    browser.back()
+    browser.type("torch", "2.3.1 2.4.0")
+    assert (
+        "from 2.3.1 to 2.4.0 brings 1 and ends 1. For 1 more, that is unknown"
+        in browser.visible("#verdict")[0]
+    )
+
+
+def test_the_catalogue_gets_the_answers_of_check(laptop, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    repros = api.list("*store*", "nccl_teardown_order")
+    laptop.show(html.render(repros))
+    for torch, python in (("2.7.0", "3.13"), ("2.3.1", "3.12"), ("1.10.1", "3.6")):
+        laptop.evaluate(f"location.hash = 'torch={torch}&python={python}'")
+        laptop.until(f"document.querySelector('#verdict').innerText.includes('{torch} on')")
+        shown = laptop.evaluate(
+            "Object.fromEntries([...document.querySelectorAll('td:not([hidden]) button')].map(b =>"
+            " [b.closest('tr').dataset.id, [...b.classList, b.lastChild.textContent.trim()]]))"
+        )
+        found = {one.repro: one for one in api.check(torch, python=python).check.findings}
+        assert shown == {
+            id: [*dict.fromkeys([found[id].state, found[id].basis]), found[id].explanation]
+            for id in (repro.id for repro in repros.repros)
+        }
+
+
+def test_a_release_is_shown_on_the_python_that_check_assumes(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    releases = api.list().releases
+    assert [release for release in releases if release.assumed not in release.pythons] == []
+    assert releases[0].assumed == api.check(releases[0].torch).check.build.python
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"fixed": "2.2.0"}, "2.1.2 and older"),
+        ({"introduced": "2.3.1", "fixed": "2.4.0"}, "2.3.1"),
+        ({"fixed": "1.0"}, "releases before 1.0"),
+        ({"version": "2.4.0", "python": "==3.10.*"}, "2.4.0 on Python 3.10"),
+        (
+            {"python": "<3.13.8,>=3.9"},
+            "every release that has the API on Python 3.9 or newer and before 3.13.8",
+        ),
+    ],
+)
+def test_ranges_in_words(entry, words):
+    header = Header(affected=[entry], signatures=[{"outcome": "hang"}])
+    assert affected_words(header, RELEASES) == f"affects {words}"
+
+
+def test_filters_take_whole_versions_search_all_text_and_say_why_nothing_is_left(browser):
+    browser.show(evidence_page())
+    browser.type("torch", "2.1")
+    assert columns(browser) == ["2.1.2", "2.1.0"]
+    browser.type("torch", "torch==2.4.0")
+    assert browser.visible("fieldset b") == ["1", "1", "1"]
+    for words in ("sigsegv", "#123558", "GIL early", "2.2"):
+        browser.type("q", words)
+        assert names(browser) == ["store"]
+    assert browser.visible("fieldset b") == ["0", "0", "1"]
+
+    def why_empty():
+        assert names(browser) == []
+        return browser.visible("#empty span")[0]
+
+    browser.click("[value=unaffected]")
+    assert "unticked" in why_empty()
+    browser.type("q", "a(b")
+    assert why_empty() == "No row mentions “a(b”."
+    browser.type("torch", "2.9")
+    assert why_empty() == "No torch here is “2.9”. This page goes from 1.12.1 to 2.16.0."
+    browser.click("#empty button")
+    assert len(names(browser)) == 3
+    browser.show(evidence_page(), "#torch=1.12&python=3.12")
+    assert why_empty() == "There is no build of torch 1.12 for Python 3.12 here."
+
+
+@pytest.mark.parametrize(("page", "cell"), [(evidence_page, "store@2.3.1"), (run_page, "3")])
+def test_links_reload_and_back_work(browser, page, cell):
+    browser.show(page())
+    everything = names(browser)
+    browser.type("q", "sig")
+    browser.call("Input.insertText", text="segv")
+    browser.click(f"[data-open='{cell}']")
+    opened = browser.visible("dialog")
+    browser.load("Page.reload")
+    assert browser.visible("dialog") == opened != []
+    link = browser.evaluate("location.hash")
+    browser.back()
+    assert (browser.visible("dialog"), names(browser)) == ([], ["store"])
+    browser.back()
+    assert names(browser) == everything
+    assert browser.evaluate("document.forms.filters.q.value") == ""
+
+    browser.show(page(), link)
+    assert browser.visible("dialog") == opened
+    browser.click("dialog form button")
+    browser.until("location.hash === '#q=sigsegv'")
+    assert (browser.visible("dialog"), names(browser)) == ([], ["store"])
+
+
+@pytest.mark.parametrize("page", [evidence_page, run_page])
+def test_an_address_that_names_nothing_opens_nothing(laptop, page):
+    laptop.show(page(), "#open=constructor&hide=x&zzz")
+    assert (laptop.visible("dialog"), "store" in names(laptop)) == ([], True)
+
+
+def test_a_command_is_copied_as_it_is_and_wraps_only_between_words(browser):
+    browser.show(run_page())
+    assert browser.copy("article figure") == RERUN
+    assert browser.evaluate(
+        "[...document.querySelectorAll('article pre span')].every(word => {"
+        " const range = new Range(); range.selectNodeContents(word);"
+        " return range.getClientRects().length < 2 })"
+    )
+
+
+def test_a_command_copied_from_the_evidence_reruns_its_failure(laptop, cli):
+    torch_wheel(cli.wheels, "2.4.0", SEGV)
+    script = cli.repro('affected = [{introduced = "2.4.0"}]', name="our bug")
+    record = {"torch": "2.4.0", "python": cli.python, "platform": "linux-x86_64"}
+    records = [record | {"failures": 1, "attempts": 1}]
+    cli.write("evidence/our bug.json", json.dumps({"records": records}))
+    cli("list", script, "--html", "evidence.html")
+    page = (cli.folder / "evidence.html").read_text()
+    laptop.show(page, "#open=our bug")
+    assert "SIGSEGV" in cli.shell(laptop.copy("dialog .run")).stdout
+
+
+def test_a_cell_names_the_backend_and_the_patch_of_python_that_fail(laptop):
+    bug = repro("bug", {"2.4.0": 3}, affected={"python": "<3.12.8"}, backends=["gloo", "nccl"])
+    bug.evidence[0].backend, bug.evidence[0].python_patch = "gloo", "3.12.1"
+    laptop.show(html.render(Results(repros=[bug])), "#open=bug@2.4.0")
+    assert laptop.visible(".answer") == [
+        "● Affected, measured on torch 2.4.0, Python 3.12: failed 3 of 3."
+    ]
+    command = "torchrepro run bug --backend gloo --torch 2.4.0 --python 3.12.1"
+    assert laptop.copy("dialog .run") == command
+
+
+def test_a_run_starts_with_signal_and_place_and_what_it_resembles(browser):
+    browser.show(run_page())
+    assert browser.visible("article h3") == ["SIGSEGV in a child: pthreadpool_destroy"]
+    assert browser.visible("article dd")[0] == "train.py:7 the last words"
+    assert browser.on_screen("article dd")
+    assert "strong resemblance nested" in browser.visible(".resemblance")[0]
+    assert "Use one." in browser.visible(".resemblance")[0]
+
+
+def test_the_map_puts_findings_first_and_the_newest_first_and_needs_no_colour(browser):
+    browser.show(run_page())
+    assert (columns(browser), names(browser)) == (["2.10.0", "2.9.0"], ["store", "fork"])
+    assert browser.visible("td") == ["! crash 1/1", "· skipped", "✓ clean 0/1", "● crash 1/1"]
+    browser.focus("[name=area]")
+    browser.press("ArrowDown")
+    assert names(browser) == ["fork"]
+
+
+def test_a_cell_is_reached_opened_and_left_by_keyboard_and_names_no_empty_log(browser):
+    browser.show(run_page())
+    browser.focus("fieldset label:last-of-type input")
+    browser.press("Tab", "Enter")
+    [opened] = browser.visible("dialog")
+    assert opened.startswith("store on 2.10.0 / py3.12")
+    for part in ("pthreadpool_destroy", "train.py:7", "the last words", "/logs/store.log"):
+        assert part in opened
+    browser.press("Tab", "Tab")
+    assert browser.visible(":focus") == ["Copy"]
+    browser.press("Escape")
+    browser.until("!location.hash")
+    browser.press("ArrowDown")
+    assert browser.visible(":focus") == ["✓ clean 0/1"]
+    browser.press("Enter")
+    assert browser.visible("dialog")[0].endswith("It printed nothing.")
+
+
+def test_a_long_map_shows_some_rows_and_filters_all(laptop):
+    laptop.show(html.render(Results(results=[result(f"case{number}") for number in range(700)])))
+    assert len(names(laptop)) == 200
+    laptop.click("#more")
+    assert laptop.visible("#count") == ["600 of 700 rows"]
+    laptop.type("q", "case699")
+    assert names(laptop) == ["case699"]
+
+
+def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
+    results = gate_of(old="persisting", fresh="new")
+    finding = results.gate.findings[1]
+    finding.confidence, finding.relevant, finding.after = 0.99, ["src/a.py:3"], ["test_a"]
+    browser.show(html.render(results))
+    assert browser.visible("h1") == ["Gate blocked: 1 new failure."]
+    [card] = browser.visible("article")
+    for part in ("99% that the builds really differ", "Your code src/a.py:3", "After test_a"):
+        assert part in card
+    assert (columns(browser), names(browser)) == (["Before", "After"], ["fresh", "old"])
+    assert browser.visible("td") == ["✓ clean 0/1", "! crash 1/1", "● crash 1/1", "● crash 1/1"]
+
+
+def test_two_suites_keep_their_own_rows_for_one_test(laptop):
+    tests = [result("t.py::test", suite=suite) for suite in ("pytest -n 2", "pytest")]
+    laptop.show(html.render(Results(results=tests)))
+    assert laptop.visible("tbody th") == ["t.py::test pytest -n 2", "t.py::test pytest"]
+
+
+def test_a_bisection_shows_its_timeline_and_is_green_only_for_a_fix(browser):
+    results = bisect_of()
+    browser.show(html.render(results))
+    assert browser.visible(".timeline li") == [
+        "2.1.0 ✓ failed 0 of 29 step 2 good",
+        "2.2.0 ● failed 2 of 5 step 3 bad",
+        "2.3.0 · untested step 1 it broke",
+    ]
+    assert browser.visible(".bad h1") == ["Broke between 2.1.0 and 2.2.0."]
+    browser.click(".timeline button")
+    assert browser.visible("#heading") == ["train on 2.2.0 / py3.12"]
+    results.bisect.finds = "fix"
+    browser.show(html.render(results))
+    assert browser.visible(".good h1")[0].startswith("Fixed between")
+
+
+def test_a_ranking_shows_what_counts_against_each_release(laptop):
+    laptop.show(html.render(every_kind("x")["rank"]))
+    assert laptop.visible("summary") == [
+        "1 x pyx 1 missing name 1 relevant failure 1 known failure 0 unknown failures"
+    ]
+
+
+def test_counts_without_attempts_give_no_verdict(laptop):
+    counts = [("known", "2.1.0", "3 of 3"), ("unexpected", "2.2.0", "0 of 1, and 1 in another")]
+    cases = [result("fork", *count, attempts=[]) for count in counts]
+    cases[1].status = "other-failure"
+    laptop.show(html.render(Results(results=cases)))
+    assert laptop.visible("td") == ["! failed in another way", "● 3/3"]
+    assert laptop.visible(".plain h1") == ["What is on record"]
+
+
+@pytest.mark.parametrize("kind", [*every_kind("x"), "list"])
+def test_every_page_fits_and_shows_foreign_text_without_running_it(laptop, kind):
+    text = HOSTILE + " " + "0123456789abcdef" * 8
+    words = dict.fromkeys(("title", "mechanism", "script", "workaround", "area"), text)
+    listed = Results(repros=[repro(text, {"2.4.0": 3}, reports=[text], **words)])
+    laptop.show(html.render((every_kind(text) | {"list": listed})[kind]))
+    laptop.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    laptop.evaluate("document.querySelector('[data-open]')?.click()")
+    for width in (LAPTOP, PHONE):
+        laptop.resize(width)
+        assert laptop.evaluate(
+            "[...document.querySelectorAll('html, dialog, #opened')]"
+            ".map(box => box.scrollWidth - box.clientWidth)"
+        ) == [0, 0, 0]
+    shown = laptop.visible("dialog") or laptop.visible("body")
+    assert "</script><img src=x onerror=alert(1)>" in shown[0]
+    assert laptop.evaluate("[document.images.length, document.links.length]") == [0, 0]
