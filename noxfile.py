@@ -16,8 +16,8 @@ ROOT = Path(__file__).parent
 sys.path.insert(0, str(ROOT / "src"))
 
 from torchrepro.builds.index.mirror import configured_mirror  # noqa: E402
-from torchrepro.core import matrix  # noqa: E402
 from torchrepro.core.errors import InputError  # noqa: E402
+from torchrepro.core.formats import matrix  # noqa: E402
 from torchrepro.files import read_text  # noqa: E402
 
 nox.needs_version = ">=2026.7.11"  # for the exit status of a command that failed

@@ -6,19 +6,17 @@ python benchmarks/report_scale.py [--save results.json]
 import argparse
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
+from torchrepro.commands.run.answer import RunAnswer
 from torchrepro.core.results.model import (
     Attempt,
     Build,
     NativeFrame,
     PythonFrame,
     Result,
-    Results,
     Stack,
 )
-from torchrepro.report import html, junit, markdown
 
 BUILDS = 20
 WORST_RATIO = 25  # 10 is linear and 100 is quadratic
@@ -51,9 +49,9 @@ def make_result(number: int) -> Result:
     return result
 
 
-def measure(render: Callable[[Results], str], results: Results) -> tuple[float, int]:
+def measure(kind: str, results: RunAnswer) -> tuple[float, int]:
     start = time.process_time()
-    text = render(results)
+    text = results.render(kind)
     return time.process_time() - start, len(text.encode())
 
 
@@ -61,14 +59,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--save", type=Path, help="also write the 10,000 cases as a results file")
     save = parser.parse_args().save
-    large = Results(results=[make_result(number) for number in range(10_000)])
-    small = Results(results=large.results[:1000])
+    large = RunAnswer(results=[make_result(number) for number in range(10_000)])
+    small = RunAnswer(results=large.results[:1000])
     if save:
         save.write_text(large.model_dump_json(), encoding="utf-8")
     print("CPU seconds   1,000  10,000   ratio      MB")
     ratios = []
-    for name, report in {"junit": junit, "markdown": markdown, "html": html}.items():
-        (few, _), (many, size) = measure(report.render, small), measure(report.render, large)
+    for name in ("junit", "markdown", "html"):
+        (few, _), (many, size) = measure(name, small), measure(name, large)
         ratios.append(many / few)
         print(f"{name:11}{few:8.2f}{many:8.2f}{ratios[-1]:8.1f}{size / 1e6:8.2f}")
     return int(max(ratios) > WORST_RATIO)

@@ -11,8 +11,18 @@ import tempfile
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        *(f"torchrepro.commands.{name}" for name in ("run", "gate", "bisect", "check", "explore")),
-        *("torchrepro.cli.dispatch", "torchrepro.builds.install.projects", "unearth", "httpcore2"),
+        *(
+            f"torchrepro.commands.{name}.work"
+            for name in ("run", "gate", "bisect", "check", "explore")
+        ),
+        *(
+            "torchrepro.cli.dispatch",
+            "torchrepro.engine.runner",
+            "torchrepro.commands.selection",
+            "torchrepro.builds.install.projects",
+            "unearth",
+            "httpcore2",
+        ),
         "pip_requirements_parser",
     ]
 )

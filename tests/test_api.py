@@ -9,7 +9,7 @@ import pytest
 from standin import SEGV, torch_wheel
 
 from torchrepro import api
-from torchrepro.commands.table import REQUESTS
+from torchrepro.commands.table import COMMANDS
 
 AFFECTED = 'affected = [{introduced = "2.5.0"}]'
 
@@ -28,7 +28,7 @@ def project(cli, monkeypatch):
 
 
 def test_there_is_a_function_for_every_command():
-    assert set(REQUESTS) <= set(api.__all__)
+    assert set(COMMANDS) <= set(api.__all__)
     assert all(hasattr(api, name) for name in api.__all__)
 
 

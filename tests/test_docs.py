@@ -11,8 +11,10 @@ from markdown_it import MarkdownIt
 from transcripts import PAGES, ROOT, Mismatch, blocks_of, refreshed
 
 from torchrepro.cli.parser import parse
+from torchrepro.commands.settings import parse_settings, settings_model
+from torchrepro.commands.table import command_of
 from torchrepro.core.formats.header import Header, Needs, Signature, parse_script
-from torchrepro.core.formats.settings import Settings, Waiver, parse_settings
+from torchrepro.core.formats.settings import Waiver
 from torchrepro.core.results.model import Record
 
 REFRESH = "run: python tools/refresh.py --quick"
@@ -88,11 +90,11 @@ def test_its_other_commands_and_its_settings_parse(page, tmp_path, monkeypatch):
         for line in block.commands:
             if line.startswith("torchrepro "):
                 words = shlex.split(line, comments=True)[1:]
-                assert parse(words).verb == words[0]
+                assert command_of(parse(words)) == words[0]
                 # A nightly leaves its index after 60 days.
                 assert not re.search(r"--(good|bad) \S*\d{4}-?\d\d-?\d\d", line)
         if block.language == "toml":
-            assert parse_settings(block.text, page.name) != Settings()
+            assert parse_settings(block.text, page.name).model_dump(exclude_defaults=True)
 
 
 def test_the_annotated_header_means_the_same_as_the_real_one():
@@ -105,7 +107,7 @@ def test_the_annotated_header_means_the_same_as_the_real_one():
     ("model", "page"),
     [
         *((model, "header") for model in (Header, Needs, Signature)),
-        *((model, "settings") for model in (Settings, Waiver)),
+        *((model, "settings") for model in (settings_model(), Waiver)),
         (Record, "evidence"),
     ],
 )

@@ -8,10 +8,18 @@ import pytest
 from standin import SEGV, torch_wheel
 
 from torchrepro.cli.parser import parse
-from torchrepro.report import render
-from torchrepro.report.stored import read_results
+from torchrepro.commands.stored import read_results
+from torchrepro.commands.table import command_of
 
 RELEASED = Path(__file__).parent / "released"
+# Flags that did nothing for a command, and that it now refuses. CHANGELOG.md lists them.
+IDLE = {
+    "gate": "--strict",
+    "bisect": "--strict --jobs",
+    "plan": "--cache-limit",
+    "new": "--strict --backend --workaround --jobs --fresh",
+    "explore": "--strict --attempts --min-rate --confidence --jobs",
+}
 STATUSES = {
     **dict.fromkeys(("run", "shard", "report", "plan", "bisect", "explore"), 0),
     **dict.fromkeys(("list", "show", "cache"), 0),
@@ -25,13 +33,14 @@ STATUSES = {
 def test_every_flag_is_taken(line, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     command, *flags = line.replace(" -j=", "").split()  # the same flag as --jobs
+    flags = [flag for flag in flags if flag.rstrip("=") not in IDLE.get(command, "").split()]
     values = {"backend": "gloo", "shard": "1/1", "confidence": "0.9", "with": "a", "python": "3.12"}
     words = {"gate": [], "run": [], "plan": [], "cache": ["list"]}.get(command, ["x"])
     for number, flag in enumerate(flags):
         kind = flag.rstrip("=").rpartition("-")[2]
         value = values.get(kind, "1" if kind == "rate" else str(number + 1))
         words += [flag[:-1], value] if flag.endswith("=") else [flag]
-    assert parse([command, *words]).verb == command
+    assert command_of(parse([command, *words])) == command
 
 
 def holds(new, old):
@@ -47,9 +56,9 @@ def holds(new, old):
 def test_stored_results_open_whole_with_their_status(command):
     path = RELEASED / f"files/results/{command}.json"
     results = read_results(path)
-    assert holds(json.loads(render(results, "json")), json.loads(path.read_text()))
+    assert holds(json.loads(results.render("json")), json.loads(path.read_text()))
     assert results.exit_status == STATUSES[command]
-    assert all(render(results, kind) for kind in ("junit", "markdown", "html"))
+    assert all(results.render(kind) for kind in ("junit", "markdown", "html"))
 
 
 @pytest.fixture

@@ -1,17 +1,18 @@
-"""The reference of commands and flags, from the table that --help is made of."""
+"""The reference of commands and flags, from the options that --help is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from torchrepro.cli.flags import RUNNING, Flag
-from torchrepro.cli.parser import usage_of
-from torchrepro.cli.verbs import VERBS
+from torchrepro.cli.parser import description_of, flags_of, usage_of
+from torchrepro.commands import table
+from torchrepro.commands.options import Attempting
+from torchrepro.commands.request import Option
 
 PAGE = "docs/reference/commands.md"
 
 _OPENING = """\
 # Commands and flags
 
-<!-- Written by `python tools/refresh.py`, from src/torchrepro/cli/. -->
+<!-- Written by `python tools/refresh.py`, from each command's request. -->
 
 `torchrepro COMMAND --help` prints the same, and the [glossary](glossary.md) explains the terms.
 `torchrepro --version` prints the version. For Tab to complete commands, flags and repro ids, put
@@ -21,32 +22,39 @@ In fish, use `torchrepro --completion fish | source`.
 
 
 def flags_page() -> str:
-    parts = [_OPENING, " · ".join(f"[{name}](#{name})" for name in VERBS) + "\n"]
-    for name, verb in VERBS.items():
-        shared = [
-            heading for heading, flags in verb.groups.items() if RUNNING.get(heading) == flags
+    shared: dict[str, list[Option]] = {}
+    for option in Attempting.options():
+        if option.heading and option.usage:
+            shared.setdefault(option.heading.lower(), []).append(option)
+    parts = [_OPENING, " · ".join(f"[{name}](#{name})" for name in table.COMMANDS) + "\n"]
+    for name in table.COMMANDS:
+        kind, flags = table.request_type(name), flags_of(name)
+        examples = "".join(f"torchrepro {name} {example}\n" for example in kind.examples)
+        headings = dict.fromkeys(one.heading.lower() for one in flags if one.heading)
+        links = [f"[{heading}](#flags-for-{heading.replace(' ', '-')})" for heading in headings]
+        idle = [
+            f"`{one.flags[0]}`"
+            for heading in headings
+            for one in shared[heading]
+            if one.name in kind.without
         ]
-        own = [f for heading, flags in verb.groups.items() if heading not in shared for f in flags]
-        examples = "".join(f"torchrepro {name} {example}\n" for example in verb.examples)
         parts += [
             f"## {name}\n",
             f"`{usage_of(name)}`\n",
-            f"{verb.summary.capitalize()}. {verb.details}\n",
+            f"{description_of(name)}\n",
             f"```sh\n{examples}```\n",
-            _table(own),
+            _table(one for one in flags if not one.heading),
+            f"It also takes the flags for {', '.join(links)}"
+            + (f", but not {', '.join(idle)}.\n" if idle else ".\n"),
         ]
-        if shared:
-            links = (f"[{heading.lower()}](#flags-for-{heading.lower()})" for heading in shared)
-            parts.append(f"It also takes the flags for {', '.join(links)}.\n")
-    for heading, flags in RUNNING.items():
-        parts += [f"## Flags for {heading.lower()}\n", _table(flags)]
+    for heading, options in shared.items():
+        parts += [f"## Flags for {heading}\n", _table(options)]
     return "\n".join(parts)
 
 
-def _table(flags: Sequence[Flag]) -> str:
+def _table(options: Iterable[Option]) -> str:
     rows = ["| Flag | Meaning | Default |", "| --- | --- | --- |"]
-    for flag in flags:
-        name = flag.usage if flag.usage.startswith("-") else flag.options["metavar"]
-        default = "required" if flag.is_required else flag.otherwise
-        rows.append(f"| `{name.replace(' -', ', -')}` | {flag.meaning} | {default} |")
+    for one in options:
+        default = "required" if one.is_required else one.default_in_words
+        rows.append(f"| `{one.usage.replace(' -', ', -')}` | {one.sentences} | {default} |")
     return "\n".join(rows) + "\n"

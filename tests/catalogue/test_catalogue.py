@@ -13,10 +13,10 @@ from fakery import fakery_in
 from uv import find_uv_bin
 
 from torchrepro.catalogue.targets import DATA, catalogue
+from torchrepro.commands.list.catalogue import catalogue_page
 from torchrepro.core.decisions.evidence import contradictions
 from torchrepro.core.decisions.statistics import chance_of_excess
 from torchrepro.core.versions import covered, last_patches
-from torchrepro.report.catalogue import catalogue_page
 
 REPROS = catalogue()
 each_repro = pytest.mark.parametrize("repro", REPROS, ids=lambda repro: repro.id)

@@ -12,8 +12,8 @@ import forked
 import pytest
 from standin import SEGV, torch_wheel
 
-from torchrepro.cli.parser import parse
-from torchrepro.cli.verbs import VERBS
+from torchrepro.cli.parser import flags_of, parse
+from torchrepro.commands.table import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 AFFECTED = 'affected = [{introduced = "2.4.0", fixed = "2.5.0"}]'
@@ -120,15 +120,15 @@ def refusal(cli, line):
     return output
 
 
-@pytest.mark.parametrize("name", VERBS)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_flag_with_one_value_is_refused_when_it_is_given_twice(name, capsys, tmp_path):
     values = {"PYTHON": "3.12", "I/N": "1/2", "RATE": "0.5", "LEVEL": "0.5"}
     values["FILE"] = str(tmp_path / "file")
-    for flag in (flag for group in VERBS[name].groups.values() for flag in group):
-        if flag.takes_value and flag.names[0][0] == "-" and "action" not in flag.options:
-            value = values.get(flag.options["metavar"], "1")
+    for flag in flags_of(name):
+        if flag.flags and flag.annotation is not bool and not flag.is_repeated:
+            value = values.get(flag.usage.split()[-1], "1")
             with pytest.raises(SystemExit) as stop:
-                parse([name, flag.names[0], value, f"{flag.names[-1]}={value}"])
+                parse([name, flag.flags[0], value, f"{flag.flags[-1]}={value}"])
             assert stop.value.code == 2
             assert "is given twice" in capsys.readouterr().err
 

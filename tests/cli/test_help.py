@@ -8,22 +8,22 @@ import sys
 import pytest
 
 from torchrepro.catalogue.targets import catalogue
-from torchrepro.cli.parser import make_parsers, parse
-from torchrepro.cli.verbs import VERBS
-from torchrepro.commands.table import REQUESTS
-from torchrepro.report.portrait import show_repro
+from torchrepro.cli.parser import command_parser, parse, top_parser
+from torchrepro.commands.show.answer import ShowAnswer
+from torchrepro.commands.table import COMMANDS, command_of, request_type
+from torchrepro.report import terminal
 from torchrepro.report.screen import Screen
 
-TOP, PARSERS = make_parsers()
+TOP, PARSERS = top_parser(), {name: command_parser(name) for name in COMMANDS}
 
 
 def test_the_overview_names_every_command():
     listed = {line.split()[0] for line in TOP.format_help().splitlines() if line.startswith("  ")}
-    assert set(REQUESTS) == set(VERBS) <= listed
+    assert set(COMMANDS) <= listed
     assert all(action.help for action in TOP._actions)
 
 
-@pytest.mark.parametrize("name", VERBS)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_flag_has_a_sentence_and_its_default(name):
     shown = " ".join(PARSERS[name].format_help().split())
     for action in PARSERS[name]._actions:
@@ -36,13 +36,13 @@ def test_every_flag_has_a_sentence_and_its_default(name):
             assert action.help.replace("`", "") in shown
 
 
-@pytest.mark.parametrize("name", VERBS)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_examples_that_parse(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "40")
-    assert VERBS[name].examples
-    for example in VERBS[name].examples:
-        assert parse([name, *shlex.split(example)]).verb == name
+    assert request_type(name).examples
+    for example in request_type(name).examples:
+        assert command_of(parse([name, *shlex.split(example)])) == name
         assert f"  torchrepro {name} {example}\n" in PARSERS[name].format_help()
 
 
@@ -56,7 +56,7 @@ def test_help_imports_no_library():
     command = [sys.executable, "-X", "importtime", "-m", "torchrepro", "gate", "--help"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
-    assert "torchrepro.cli.verbs" in imported
+    assert "torchrepro.cli.parser" in imported
     assert not imported & {"argcomplete", "packaging", "psutil", "pydantic", "rich"}
 
 
@@ -108,7 +108,7 @@ def test_show_says_it_in_sentences(cli):
 
 def test_show_prints_no_python_list_for_any_repro(capsys):
     for repro in catalogue():
-        show_repro(repro.describe(with_evidence=False), Screen())
+        terminal.show(ShowAnswer(repros=[repro.describe(with_evidence=False)]).view(), Screen())
         shown = capsys.readouterr().out
         assert "Workaround: " in shown
         assert "['" not in shown

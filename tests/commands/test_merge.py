@@ -3,14 +3,20 @@
 import itertools
 
 import pytest
-from test_reports import bisect_of, gate_of, result, run_of
+from samples import (
+    bisect_of,
+    gate_of,
+    result,
+    run_of,
+)
 
-from torchrepro.core.decisions.verdict import exit_status
+from torchrepro.commands.gate.answer import GateAnswer
+from torchrepro.commands.gate.model import Gate
+from torchrepro.commands.report.merge import merge
+from torchrepro.commands.run.answer import RunAnswer
+from torchrepro.commands.stored import read_results
 from torchrepro.core.errors import InputError
-from torchrepro.core.results.model import Gate, Results, Shard
-from torchrepro.report import html, junit, markdown
-from torchrepro.report.merge import merge
-from torchrepro.report.stored import read_results
+from torchrepro.core.results.model import Shard
 
 MINIMAL = """{"format": 1,
  "results": [{"repro": "fork_after_set_num_threads", "backend": null,
@@ -30,9 +36,9 @@ def shards(*parts):
 
 def test_shards_merge_to_the_same_results_in_any_order():
     cases = [result("a", "known", "2.9.0"), result("b", "ok", "2.9.0"), result("a", "ok", "2.10.0")]
-    parts = shards(Results(results=cases[2:]), Results(results=cases[:2]), Results())
+    parts = shards(RunAnswer(results=cases[2:]), RunAnswer(results=cases[:2]), RunAnswer())
     merged = merge(parts)
-    assert (merged.results, merged.shard, exit_status(merged)) == (cases, None, 0)
+    assert (merged.results, merged.shard, merged.exit_status) == (cases, None, 0)
     assert all(merge(order) == merged for order in itertools.permutations(parts))
 
 
@@ -69,12 +75,12 @@ def test_what_is_not_one_whole_run_is_refused(parts, message):
         ([gate_of(a="skipped"), gate_of()], 2),
         ([gate_of(a="clean"), gate_of(b="inconclusive")], 2),
         ([gate_of(a="new"), gate_of(b="inconclusive")], 1),
-        ([Results(gate=Gate(passed=True, unchanged=True))] * 2, 0),
+        ([GateAnswer(gate=Gate(passed=True, unchanged=True))] * 2, 0),
     ],
 )
 def test_shards_are_judged_together(parts, status):
     merged = merge(shards(*parts))
-    assert exit_status(merged) == status
+    assert merged.exit_status == status
     assert merged.gate is None or merged.gate.passed == (status == 0)
 
 
@@ -85,7 +91,7 @@ def test_gate_shards_pool_their_lists_and_findings():
 
 
 def test_an_unchanged_gate_merges_though_it_was_never_split():
-    unchanged = Results(gate=Gate(passed=True, unchanged=True))
+    unchanged = GateAnswer(gate=Gate(passed=True, unchanged=True))
     assert merge([unchanged, unchanged]) == unchanged
 
 
@@ -96,8 +102,8 @@ def test_other_runs_are_put_end_to_end():
 
 def test_a_file_with_only_the_documented_fields_opens_and_renders(tmp_path):
     (tmp_path / "r.json").write_text(MINIMAL)
-    for report in (junit, markdown, html):
-        assert "fork_after_set_num_threads" in report.render(read_results(tmp_path / "r.json"))
+    for report in ("junit", "markdown", "html"):
+        assert "fork_after_set_num_threads" in read_results(tmp_path / "r.json").render(report)
 
 
 @pytest.mark.parametrize(

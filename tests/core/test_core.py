@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
+from torchrepro.catalogue.selection import matrix_requests
 
 from torchrepro.builds.index.wheels import Wheel
-from torchrepro.catalogue.selection import matrix_requests
 from torchrepro.core.decisions import statistics
 from torchrepro.core.decisions.evidence import Evidence, contradictions
 from torchrepro.core.errors import InputError

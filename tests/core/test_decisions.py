@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given, strategies
 from packaging.version import Version
+from torchrepro.core.git_bisect import status_for_git
 
 from torchrepro.core.decisions import verdict
 from torchrepro.core.decisions.answers import answer, matching_only
@@ -13,7 +14,6 @@ from torchrepro.core.decisions.sorting import sort_case, sort_test
 from torchrepro.core.decisions.subsets import smallest_enough
 from torchrepro.core.failures.signatures import same_failure, signature_of, users_lines
 from torchrepro.core.formats.header import Header
-from torchrepro.core.git_bisect import status_for_git
 from torchrepro.core.results.model import (
     Attempt,
     Build,

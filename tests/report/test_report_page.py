@@ -6,15 +6,24 @@ import platform
 
 import browser as browsers
 import pytest
+from samples import (
+    HOSTILE,
+    as_html,
+    bisect_of,
+    every_kind,
+    gate_of,
+    result,
+)
 from standin import SEGV, torch_wheel
-from test_reports import HOSTILE, bisect_of, every_kind, gate_of, result
 
 from torchrepro import api
+from torchrepro.commands.list.answer import ListAnswer
+from torchrepro.commands.list.ranges import affected_words
+from torchrepro.commands.list.releases import Release
+from torchrepro.commands.run.answer import RunAnswer
 from torchrepro.core.formats.header import Header
 from torchrepro.core.results import model
-from torchrepro.core.results.model import Record, Release, Repro, Results
-from torchrepro.report import html
-from torchrepro.report.ranges import affected_words
+from torchrepro.core.results.model import Record, Repro
 
 LAPTOP, PHONE = 1280, 390
 RELEASES = ("1.12.1", "2.1.0", "2.1.2", "2.2.0", "2.2.1", "2.3.1", "2.4.0", "2.16.0")
@@ -76,7 +85,7 @@ def evidence_page():
         Release(torch=torch, pythons=["3.11", "3.12"], assumed="3.12") for torch in RELEASES
     ]
     releases[0] = Release(torch=RELEASES[0], pythons=["3.10"], assumed="3.10")
-    return html.render(Results(command="list", repros=[nccl, store, loader], releases=releases))
+    return as_html(ListAnswer(repros=[nccl, store, loader], releases=releases))
 
 
 @functools.cache
@@ -93,7 +102,7 @@ def run_page():
         result("store", "skipped", "2.9.0", area="distributed", title="A Store Dies"),
         store,
     ]
-    return html.render(Results(results=cases))
+    return as_html(RunAnswer(results=cases))
 
 
 def names(browser):
@@ -151,7 +160,7 @@ def test_the_catalogue_gets_the_answers_of_check(laptop, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(platform, "machine", lambda: "x86_64")
     repros = api.list("*store*", "nccl_teardown_order")
-    laptop.show(html.render(repros))
+    laptop.show(as_html(repros))
     for torch, python in (("2.7.0", "3.13"), ("2.3.1", "3.12"), ("1.10.1", "3.6")):
         laptop.evaluate(f"location.hash = 'torch={torch}&python={python}'")
         laptop.until(f"document.querySelector('#verdict').innerText.includes('{torch} on')")
@@ -273,7 +282,7 @@ def test_a_command_copied_from_the_evidence_reruns_its_failure(laptop, cli):
 def test_a_cell_names_the_backend_and_the_patch_of_python_that_fail(laptop):
     bug = repro("bug", {"2.4.0": 3}, affected={"python": "<3.12.8"}, backends=["gloo", "nccl"])
     bug.evidence[0].backend, bug.evidence[0].python_patch = "gloo", "3.12.1"
-    laptop.show(html.render(Results(repros=[bug])), "#open=bug@2.4.0")
+    laptop.show(as_html(ListAnswer(repros=[bug])), "#open=bug@2.4.0")
     assert laptop.visible(".answer") == [
         "● Affected, measured on torch 2.4.0, Python 3.12: failed 3 of 3."
     ]
@@ -318,7 +327,7 @@ def test_a_cell_is_reached_opened_and_left_by_keyboard_and_names_no_empty_log(br
 
 
 def test_a_long_map_shows_some_rows_and_filters_all(laptop):
-    laptop.show(html.render(Results(results=[result(f"case{number}") for number in range(700)])))
+    laptop.show(as_html(RunAnswer(results=[result(f"case{number}") for number in range(700)])))
     assert len(names(laptop)) == 200
     laptop.click("#more")
     assert laptop.visible("#count") == ["600 of 700 rows"]
@@ -330,7 +339,7 @@ def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
     results = gate_of(old="persisting", fresh="new")
     finding = results.gate.findings[1]
     finding.confidence, finding.relevant, finding.after = 0.99, ["src/a.py:3"], ["test_a"]
-    browser.show(html.render(results))
+    browser.show(as_html(results))
     assert browser.visible("h1") == ["Gate blocked: 1 new failure."]
     [card] = browser.visible("article")
     for part in ("99% that the builds really differ", "Your code src/a.py:3", "After test_a"):
@@ -341,13 +350,13 @@ def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
 
 def test_two_suites_keep_their_own_rows_for_one_test(laptop):
     tests = [result("t.py::test", suite=suite) for suite in ("pytest -n 2", "pytest")]
-    laptop.show(html.render(Results(results=tests)))
+    laptop.show(as_html(RunAnswer(results=tests)))
     assert laptop.visible("tbody th") == ["t.py::test pytest -n 2", "t.py::test pytest"]
 
 
 def test_a_bisection_shows_its_timeline_and_is_green_only_for_a_fix(browser):
     results = bisect_of()
-    browser.show(html.render(results))
+    browser.show(as_html(results))
     assert browser.visible(".timeline li") == [
         "2.1.0 ✓ failed 0 of 29 step 2 good",
         "2.2.0 ● failed 2 of 5 step 3 bad",
@@ -357,32 +366,23 @@ def test_a_bisection_shows_its_timeline_and_is_green_only_for_a_fix(browser):
     browser.click(".timeline button")
     assert browser.visible("#heading") == ["train on 2.2.0 / py3.12"]
     results.bisect.finds = "fix"
-    browser.show(html.render(results))
+    browser.show(as_html(results))
     assert browser.visible(".good h1")[0].startswith("Fixed between")
 
 
 def test_a_ranking_shows_what_counts_against_each_release(laptop):
-    laptop.show(html.render(every_kind("x")["rank"]))
+    laptop.show(as_html(every_kind("x")["rank"]))
     assert laptop.visible("summary") == [
         "1 x pyx 1 missing name 1 relevant failure 1 known failure 0 unknown failures"
     ]
-
-
-def test_counts_without_attempts_give_no_verdict(laptop):
-    counts = [("known", "2.1.0", "3 of 3"), ("unexpected", "2.2.0", "0 of 1, and 1 in another")]
-    cases = [result("fork", *count, attempts=[]) for count in counts]
-    cases[1].status = "other-failure"
-    laptop.show(html.render(Results(results=cases)))
-    assert laptop.visible("td") == ["! failed in another way", "● 3/3"]
-    assert laptop.visible(".plain h1") == ["What is on record"]
 
 
 @pytest.mark.parametrize("kind", [*every_kind("x"), "list"])
 def test_every_page_fits_and_shows_foreign_text_without_running_it(laptop, kind):
     text = HOSTILE + " " + "0123456789abcdef" * 8
     words = dict.fromkeys(("title", "mechanism", "script", "workaround", "area"), text)
-    listed = Results(repros=[repro(text, {"2.4.0": 3}, reports=[text], **words)])
-    laptop.show(html.render((every_kind(text) | {"list": listed})[kind]))
+    listed = ListAnswer(repros=[repro(text, {"2.4.0": 3}, reports=[text], **words)])
+    laptop.show(as_html((every_kind(text) | {"list": listed})[kind]))
     laptop.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     laptop.evaluate("document.querySelector('[data-open]')?.click()")
     for width in (LAPTOP, PHONE):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from torchrepro.catalogue.project import Project
-from torchrepro.catalogue.targets import DATA, display_path
+from torchrepro.catalogue.targets import DATA, LARGEST_NOTEBOOK, display_path
 from torchrepro.core.errors import InputError
 from torchrepro.core.text import storable
 from torchrepro.core.usage.names import NameTable
@@ -18,7 +18,6 @@ from torchrepro.core.usage.uses import Module
 from torchrepro.files import read_source, read_text
 
 _NOT_THEIRS = ("__pycache__", "node_modules", "site-packages")
-_LARGEST_NOTEBOOK = 200_000_000  # bytes; pictures are kept in it
 
 
 @functools.cache
@@ -97,7 +96,7 @@ def _read(path: Path, usage: Usage) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # their invalid escapes are not our news
             if path.suffix.lower() == ".ipynb":
-                parts = list(cells_of(read_text(path, _LARGEST_NOTEBOOK)))
+                parts = list(cells_of(read_text(path, LARGEST_NOTEBOOK)))
             else:
                 parts = [ast.parse(read_source(path))]
     except SyntaxError as error:

@@ -5,19 +5,18 @@ import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from torchrepro.catalogue.project import own_targets
-from torchrepro.catalogue.targets import find_targets
+from torchrepro.catalogue.targets import Own, find_targets
 from torchrepro.core.errors import InputError
 from torchrepro.core.failures.resemblance import Known, resemblances
 from torchrepro.core.failures.traces import trace_of
-from torchrepro.core.results.model import Resemblance, Result, Results
+from torchrepro.core.results.model import Resemblance, Result
 from torchrepro.core.usage.project import Usage
 from torchrepro.core.usage.uses import Module
 from torchrepro.files import read_source
 
 
-def known_failures() -> list[Known]:
-    repros = find_targets((), own=own_targets)
+def known_failures(own: Own = tuple) -> list[Known]:
+    repros = find_targets((), own=own)
     return [Known(r.id, r.header, r.evidence.traces) for r in repros if r.header]
 
 
@@ -31,19 +30,16 @@ def resembling(result: Result, known: Sequence[Known]) -> list[Resemblance]:
     )
 
 
-def add_resemblances(results: Results) -> None:
+def add_resemblances(results: Sequence[Result], own_targets: Own) -> None:
     """Say of each failure of the user's own targets which known ones it looks like."""
-    own = [r for r in results.results if r.failures and (r.script or r.area is None)]
-    known = known_failures() if own else []
+    own = [r for r in results if r.failures and (r.script or r.area is None)]
+    known = known_failures(own_targets) if own else []
     by_kind: dict[object, list[Resemblance]] = {}  # a thousand tests may fail alike
     for result in own:
         kind = (result.script, result.build.label, *(f.signature for f in result.distinct_failures))
         if kind not in by_kind:
             by_kind[kind] = resembling(result, [one for one in known if one.id != result.repro])
         result.resembles = by_kind[kind]
-    failed = {(r.suite, r.name): r.resembles for r in own if r.side == "candidate"}
-    for finding in results.gate.findings if results.gate else ():
-        finding.resembles = failed.get((finding.suite, finding.case), [])
 
 
 def _uses_of(script: str) -> Callable[[Sequence[str]], bool] | None:

@@ -1,17 +1,12 @@
 """The user's project: its settings, its own targets and its waivers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from torchrepro.builds.requests import BuildRequest, ProjectFile
 from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets, suite_target
 from torchrepro.core.errors import InputError, suggest
-from torchrepro.core.formats.settings import Settings, check_reasons, parse_settings
-from torchrepro.files import read_text
-
-Chooser = TypeVar("Chooser", BuildRequest, ProjectFile)
+from torchrepro.core.formats.settings import Settings, check_reasons
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,8 @@ class Project:
         return [*find_targets(scripts, self.settings.commands), *suites]
 
     def code(self) -> list[Path]:
-        return [path for pattern in self.settings.code for path in self._find(pattern, "code")]
+        patterns = getattr(self.settings, "code", ())  # the key comes from the option
+        return [path for pattern in patterns for path in self._find(pattern, "code")]
 
     def _find(self, pattern: str, key: str = "scripts") -> list[Path]:
         """Expand a path or glob, which counts from the folder of the pyproject.toml."""
@@ -64,25 +60,3 @@ class Project:
             if not any(map(waiver.names, known)):
                 hint = suggest(waiver.repro, known)
                 yield f"No target is named {waiver.repro}, which a waiver is for.{hint}"
-
-
-def find_project(start: Path | None = None) -> Project:
-    """Read the nearest pyproject.toml, in `start` or the current folder, or above it."""
-    start = start or Path.cwd()
-    for folder in (start, *start.parents):
-        if (path := folder / "pyproject.toml").is_file():
-            return Project(folder, parse_settings(read_text(path), str(path)))
-    return Project(start, Settings())
-
-
-def own_targets() -> list[Target]:
-    return find_project().targets()
-
-
-def with_default_parts(asked: Chooser) -> Chooser:
-    """Fill in the settings' extras and groups, if a pin file is read and none were asked for."""
-    is_file = isinstance(asked, ProjectFile) or asked.kind == "file"
-    if asked.extras or asked.groups or not is_file:
-        return asked
-    settings = find_project().settings
-    return replace(asked, extras=tuple(settings.extras), groups=tuple(settings.groups))

@@ -7,7 +7,6 @@ import io
 import os
 import signal
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
 
 from torchrepro.cli.parser import parse
@@ -39,7 +38,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     could_not_tell = _GIT_BISECT_STOP if "--git-bisect" in ours else _COULD_NOT_TELL
     _prepare_streams()
     try:
-        return _dispatch(parse(words))
+        if "_ARGCOMPLETE" in os.environ:  # set by the shell's code, for each Tab
+            from torchrepro.cli.completion import complete
+
+            complete()
+        request = parse(words)
+        _on_interruptions(_interrupt)
+        atexit.register(gc.freeze)  # collecting at exit would be a sixth of a short command's time
+        if not request.needs_linux:
+            gc.disable()  # results and syntax trees hold no cycles, and looking for some is slow
+        from torchrepro.cli.dispatch import dispatch  # after parsing, so that --help is quick
+
+        return dispatch(request)
     except SystemExit as stop:  # from the parser
         raise SystemExit(stop.code and could_not_tell) from None
     except (TorchreproError, OSError) as error:
@@ -60,14 +70,6 @@ def _prepare_streams() -> None:
     sys.stderr = sys.stderr or open(2, "w", closefd=False)  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def _dispatch(arguments: Namespace) -> int:
-    _on_interruptions(_interrupt)
-    atexit.register(gc.freeze)  # the collection at exit would be a sixth of a short command's time
-    from torchrepro.cli.dispatch import dispatch  # after parsing, so that --help is quick
-
-    return dispatch(arguments.verb, arguments)
 
 
 def _describe(error: Exception) -> str:

@@ -1,51 +1,50 @@
 """Tab completion, through argcomplete. It knows commands and flags, and is told the values here."""
 
-from argparse import ArgumentParser
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import argcomplete
 from argcomplete.completers import FilesCompleter
 
-from torchrepro.commands.requests import ListRequest
-from torchrepro.commands.table import execute
+from torchrepro.cli.parser import command_parser, top_parser
+from torchrepro.commands import table
+from torchrepro.commands.list.request import ListRequest
+from torchrepro.commands.running import execute
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.progress import Progress
 
-if TYPE_CHECKING:
-    from torchrepro.core.results.model import Repro
 
-
-def shell_code(shell: str) -> str:
-    return argcomplete.shellcode(["torchrepro"], shell=shell)
-
-
-def complete(top: ArgumentParser, commands: Iterable[ArgumentParser]) -> None:
+def complete() -> None:
     """Give the shell its choices, and exit."""
-    for command in commands:
-        for action in command._actions:
+    top = top_parser()
+    commands = top.add_subparsers()
+    for name, summary in table.COMMANDS.items():
+        parser = commands.add_parser(
+            name, help=summary, parents=[command_parser(name)], add_help=False
+        )
+        for action in parser._actions:
             if completer := _COMPLETERS.get(action.dest):
                 vars(action)["completer"] = completer
     argcomplete.autocomplete(top, always_complete_options=False)
 
 
-def _repros() -> list["Repro"]:
+def _of_repros(field: str) -> list[str]:
     try:
-        return execute(ListRequest(with_evidence=False), Progress()).repros or []
+        repros = execute(ListRequest(), Progress()).repros
     except TorchreproError:  # broken settings, which the command itself will report
         return []
+    return sorted({getattr(repro, field) for repro in repros})
 
 
 def _targets(prefix: str, **_: object) -> list[str]:
-    scripts: list[str] = FilesCompleter(["py"])(prefix)
-    return [*(repro.id for repro in _repros()), *scripts]
+    return [*_of_repros("id"), *FilesCompleter(["py", "ipynb"])(prefix)]
 
 
 _BACKENDS = ["gloo", "nccl"]
 _COMPLETERS: dict[str, Callable[..., list[str]]] = {
     "targets": _targets,
     "id": _targets,
-    "area": lambda **_: sorted({repro.area for repro in _repros()}),
+    "action": lambda **_: ["list", "prune"],
+    "area": lambda **_: _of_repros("area"),
     "backend": lambda **_: _BACKENDS,
-    "require": lambda **_: [*(repro.id for repro in _repros()), *_BACKENDS],
+    "require": lambda **_: [*_of_repros("id"), *_BACKENDS],
 }

@@ -1,33 +1,25 @@
-"""Runs one command for the command line: flags to a request, and results to their reports."""
+"""Runs one command for the command line: from its request to its reports and its exit status."""
 
-import gc
-import json
-from argparse import Namespace
+import sys
+from pathlib import Path
 
-from torchrepro.cli.output import emit, files_to_write, finish, screen_for
-from torchrepro.cli.requests import request_from
-from torchrepro.commands.requests import BisectRequest
-from torchrepro.commands.table import REQUESTS, bisect_each, execute
-from torchrepro.core import git_bisect
-from torchrepro.core.decisions.verdict import COULD_NOT_TELL, NOTHING_WRONG
+from torchrepro.commands.request import Request
+from torchrepro.commands.running import execute
 from torchrepro.core.errors import BuildError, InputError
-from torchrepro.core.progress import Progress
-from torchrepro.core.results.model import Fleet, Results
+from torchrepro.files import write_text
 from torchrepro.report import terminal
-from torchrepro.report.screen import ScreenProgress
+from torchrepro.report.screen import Screen, ScreenProgress, write
+
+_STANDARD_OUTPUT = Path("-")
 
 
-def dispatch(verb: str, arguments: Namespace) -> int:
-    """Return the exit status."""
-    progress = ScreenProgress()
-    for_git = getattr(arguments, "git_bisect", False)
-    if verb in ("report", "check", "rank"):
-        gc.disable()  # results and syntax trees hold no cycles, and looking for some is slow
+def dispatch(request: Request) -> int:
+    """A report that cannot be written costs neither the others nor the answer on the screen."""
+    progress, for_git = ScreenProgress(), getattr(request, "git_bisect", False)
+    if for_git:
+        from torchrepro.commands.run import git_bisect
     try:
-        if getattr(arguments, "unexpected", None):
-            return _bisect_each(arguments, progress)
-        request = request_from(REQUESTS[verb], arguments)
-        results = execute(request, progress, files_to_write(arguments))
+        answer = execute(request, progress)
     except BuildError as error:
         if not for_git:
             raise
@@ -35,37 +27,23 @@ def dispatch(verb: str, arguments: Namespace) -> int:
         return git_bisect.UNTESTABLE
     finally:
         progress.clear()
-    if verb == "plan" and results.fleet:
-        _write_fleet(results.fleet, arguments)
-    status = finish(results, arguments)
-    return git_bisect.status_for_git(results) if for_git else status
+    reports, unwritten = request.reports(), []
+    for option, path in reports.items():
+        try:
+            _emit(path, answer.render(option.name))
+        except InputError as error:
+            unwritten.append(str(error))
+    answer.errors += unwritten
+    # Standard output is left to a report that is sent there.
+    terminal.show(answer.view(), Screen(stderr=_STANDARD_OUTPUT in reports.values()))
+    return git_bisect.status_for_git(answer) if for_git else answer.exit_status
 
 
-def _write_fleet(fleet: Fleet, arguments: Namespace) -> None:
-    if fleet.matrix:
-        emit(arguments.write_matrix, fleet.matrix)
-    if arguments.github_matrix:
-        numbers = range(1, fleet.shards + 1)
-        jobs = [{"shard": f"{index}/{fleet.shards}", "index": index} for index in numbers]
-        emit(arguments.github_matrix, json.dumps({"include": jobs}) + "\n")
-
-
-def _bisect_each(arguments: Namespace, progress: Progress) -> int:
-    """Show the answers of `bisect --unexpected` as they come, and write them as one report."""
-    from torchrepro.report import markdown
-
-    if arguments.json or arguments.junit or arguments.html:
-        raise InputError("--unexpected has several answers, and writes --markdown only")
-    screen = screen_for(arguments)
-    answers: list[Results] = []
-    request = request_from(BisectRequest, arguments)
-    for answer in bisect_each(request, progress, files_to_write(arguments)):
-        answers.append(answer)
-        terminal.show(answer, screen)
-    if not answers:
-        screen.line("Nothing was unexpected.")
-    if arguments.markdown:
-        room = markdown.COMMENT_LIMIT // max(1, len(answers)) - 1
-        parts = [markdown.render(answer, room) for answer in answers]
-        emit(arguments.markdown, "\n".join(parts) or "Nothing was unexpected.\n")
-    return COULD_NOT_TELL if any(answer.exit_status for answer in answers) else NOTHING_WRONG
+def _emit(path: Path, text: str) -> None:
+    if path != _STANDARD_OUTPUT:
+        write_text(path, text)
+        return
+    try:
+        write(sys.stdout, text)
+    except OSError as error:
+        raise InputError(f"cannot write to standard output: {error.strerror}") from None

@@ -7,23 +7,19 @@ import os
 import re
 import shlex
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from torchrepro.catalogue.code import is_source, sources_in
-from torchrepro.catalogue.project import find_project
 from torchrepro.catalogue.targets import DATA, evidence_folder
-from torchrepro.commands import requests
+from torchrepro.commands.options import Recording, Selecting
+from torchrepro.commands.request import Request
+from torchrepro.commands.settings import find_project
 from torchrepro.core.errors import InputError
 from torchrepro.files import read_text
 
 Output = tuple[str, Path]  # the flag that names it, and the file
 
-# Any other field of a request may name a file that is read.
-_NO_INPUTS = (
-    *("out", "folder", "name", "writable", "evidence"),
-    *("area", "backend", "extra", "group", "profile", "require"),
-)
 _PIN_FIELDS = ("project", "torch", "to", "from_", "build")
 # What uv, pytest and torchrepro read in a project's folder without being told to.
 _IN_A_PROJECT = (
@@ -34,9 +30,10 @@ _INCLUDED = re.compile(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)"
 _BETWEEN_PATHS = re.compile(r"""[\s=,:;<>|&()@'"`]+""")
 
 
-def check_outputs(request: requests.Request, reports: Mapping[str, Path]) -> None:
-    """Raise InputError if this request, with these reports by flag, would write over its files."""
-    outputs = [*_own_outputs(request), *reports.items()]
+def check_outputs(request: Request) -> None:
+    """Raise InputError if this request would write over its own files."""
+    reports = {one.flags[0]: path for one, path in request.reports().items() if str(path) != "-"}
+    outputs = [*request.own_outputs(), *reports.items()]
     outputs = [(flag, path) for flag, path in outputs if path.is_file() or not path.exists()]
     _check_apart(outputs)
     for flag, path in outputs:
@@ -75,29 +72,13 @@ def _check_apart(outputs: list[Output]) -> None:
                 raise InputError(f"{flag} and {other_flag} would write to the same file, {path}")
 
 
-def _own_outputs(request: requests.Request) -> list[Output]:
-    match request:
-        case requests.TriageRequest():
-            return [("-o", request.out / name) for name in ("repro.py", "report.md")]
-        case requests.ReduceRequest():
-            return [("-o", request.out)]
-        case requests.NewRequest():
-            return [("the new repro", request.folder / f"{request.name.removesuffix('.py')}.py")]
-    return []
-
-
-def _is_updated_in_place(request: requests.Request, output: Output) -> bool:
+def _is_updated_in_place(request: Request, output: Output) -> bool:
     """One results file may be replaced by its own sequel, which is written whole at the end."""
-    earlier = None
-    if isinstance(request, requests.GateRequest):
-        earlier = request.only_failed
-    elif isinstance(request, requests.ReportRequest) and len(request.files) == 1:
-        earlier = request.files[0]
-    flag, path = output
+    (flag, path), earlier = output, request.updated_results()
     return flag == "--json" and earlier is not None and _identity(earlier) == _identity(path)
 
 
-def _passed_on(request: requests.Request) -> Iterator[Path]:
+def _passed_on(request: Request) -> Iterator[Path]:
     """Give the paths that the user's programs are given, which they may also write to."""
     for line in (*getattr(request, "command", ()), *getattr(request, "pytest", ())):
         yield from _paths_in_line(line, Path())
@@ -119,12 +100,13 @@ def _paths_in_word(word: str) -> set[str]:
     return {os.path.expanduser(name) for name in names if name}
 
 
-def _inputs(request: requests.Request) -> Iterator[Path]:
-    for field, value in vars(request).items():
+def _inputs(request: Request) -> Iterator[Path]:
+    for one in request.options():  # any but an output may name a file that is read
+        value = getattr(request, one.name)
         for name in value if isinstance(value, tuple) else [value]:
-            if field not in _NO_INPUTS and isinstance(name, str | Path):
-                yield from _read_for(field, Path(os.path.expanduser(name)))
-    if isinstance(request, requests.Selecting) and not (request.torch or request.matrix):
+            if isinstance(name, str | Path) and not (one.is_report or one.name == "out"):
+                yield from _read_for(one.name, Path(os.path.expanduser(name)))
+    if isinstance(request, Selecting) and not (request.torch or request.matrix):
         yield Path("matrix.yaml")
     yield from (
         DATA / name for name in ("matrix.yaml", "evidence/names.json", "evidence/releases.json")
@@ -134,7 +116,7 @@ def _inputs(request: requests.Request) -> Iterator[Path]:
     with contextlib.suppress(InputError):  # a command that needs the settings explains this
         for path in _named_in_settings():
             yield from _read_for("targets", path) if is_source(path) else [path]
-    if isinstance(request, requests.SweepRequest):
+    if isinstance(request, Recording):
         yield from (request.evidence or Path("evidence")).glob("*.json")
 
 

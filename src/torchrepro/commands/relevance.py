@@ -4,29 +4,47 @@ import sys
 from collections.abc import Sequence
 
 from packaging.version import Version
+from pydantic import Field
 
 from torchrepro.catalogue.code import name_table
 from torchrepro.catalogue.targets import Target
-from torchrepro.core.results.model import CodeRead, Results
+from torchrepro.commands.answer import Part, Results
+from torchrepro.core.results.model import Places
 from torchrepro.core.text import counted
 from torchrepro.core.usage.project import Usage
-from torchrepro.core.versions import parse_version
+from torchrepro.report import wording
+from torchrepro.report.view import Section, Text
 
 _MOST_NAMED = 10
+
+
+class CodeRead(Part):
+    """How much of the user's code was read."""
+
+    files: int
+    unread: dict[str, str] = Field({}, description="Each file that does not parse, and why")
+    frameworks: list[str] = Field([], description="Packages whose calls of torch were not read")
+
+
+class CodeAnswer(Results):
+    """The answer of a command that takes --code."""
+
+    code: CodeRead | None = None
 
 
 def places_by_repro(usage: Usage, targets: Sequence[Target]) -> dict[str, list[str]]:
     return {t.id: usage.places_of(t.header.triggers) for t in targets if t.header}
 
 
-def describe_code(results: Results, usage: Usage, torch: Version | None = None) -> None:
-    """Add what was read, and name all that was not."""
+def describe_code(
+    results: CodeAnswer, usage: Usage, torch: Version | None, gaps: list[str]
+) -> None:
+    """Add what was read. What was not goes into `gaps`, which are the notes or the errors."""
     results.code = CodeRead(files=usage.files, unread=usage.unread, frameworks=usage.frameworks)
     if usage.unread:
         named = [f"\n  {file}: {why}" for file, why in list(usage.unread.items())[:_MOST_NAMED]]
-        more = "\n  and more, which --json has" * (len(usage.unread) > _MOST_NAMED)
-        # A gate's verdict comes from what ran. That of the others rests on the code.
-        (results.notes if results.gate else results.errors).append(
+        more = "\n  and more, which --json has" if len(usage.unread) > _MOST_NAMED else ""
+        gaps.append(
             f"{counted(len(usage.unread), 'file')} could not be read:{''.join(named)}{more}\n"
             "Mend what is broken, or leave it out of --code. For syntax that is newer than"
             f" Python 3.{sys.version_info.minor}, install torchrepro with a newer Python."
@@ -40,17 +58,6 @@ def describe_code(results: Results, usage: Usage, torch: Version | None = None) 
         results.notes.append(f"The names of torch {torch} are not on record, so none was checked.")
 
 
-def explain_gate(results: Results, usage: Usage, targets: Sequence[Target]) -> None:
-    """Put first what the code can meet. No finding changes its category."""
-    gate = results.gate
-    assert gate
-    places = places_by_repro(usage, targets)
-    repro_of = {result.name: result.repro for result in results.results if not result.suite}
-    for finding in gate.findings:
-        finding.relevant = places.get(repro_of.get(finding.case, ""))
-    gate.findings.sort(key=lambda finding: finding.relevant == [])
-    order = {finding.case: index for index, finding in enumerate(gate.findings)}
-    gate.new.sort(key=order.__getitem__)
-    torch = parse_version((gate.candidate and gate.candidate.torch) or "")
-    gate.missing_api = usage.missing(name_table(), torch)[0] if torch else {}
-    describe_code(results, usage, torch)
+def names_section(title: str, names: Places | None) -> Section:
+    lines = [Text(f"{name}: {wording.places(found)}") for name, found in (names or {}).items()]
+    return Section(title, len(lines), lines, "bad")

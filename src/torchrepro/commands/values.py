@@ -1,102 +1,89 @@
-"""Reads the values of flags and keywords. Each function raises BadValue with the fix."""
+"""How the values of options are read. Whatever is wrong with one raises BadValue with the fix."""
 
-import math
+import datetime
+import numbers
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Any
 
 from torchrepro.core.errors import BadValue, InputError
 from torchrepro.core.text import parse_size
 
 
-def _number(text: str, accept: Callable[[float], bool], wanted: str) -> float:
-    try:
-        value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        value = math.nan
-    if not (math.isfinite(value) and accept(value)):
-        raise BadValue(f"{text!r} is not {wanted}")
-    return value
+@dataclass(frozen=True)
+class Reading:
+    """`prepare` deals with the ways of writing a value that pydantic does not know."""
+
+    wanted: str = ""
+    prepare: Callable[[str], object] = str
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    may_be_empty: bool = False  # otherwise that is taken for a shell variable that is not set
+
+    def read(self, value: object, kind: Any) -> object:
+        """Take a flag's text, or what a program gives in its place, for a value of this type."""
+        from pydantic import Field, TypeAdapter
+
+        text = _as_typed(value, is_number=kind in (int, float) or self.may_be_empty)
+        if not (text or self.may_be_empty):
+            raise BadValue("it is empty")
+        try:
+            prepared = self.prepare(text)
+            if isinstance(prepared, str) and kind is str:  # which need not be valid Unicode
+                return prepared
+            return TypeAdapter(Annotated[kind, Field(**self.limits)]).validate_python(prepared)
+        except ValueError as error:
+            raise BadValue(f"{text!r} is not {self.wanted}" if self.wanted else error) from None
 
 
-def seconds(text: str) -> float:
-    return _number(text.removesuffix("s"), lambda value: value > 0, "a number of seconds above 0")
+def _as_typed(value: object, *, is_number: bool) -> str:
+    if isinstance(value, float) and not is_number:
+        raise BadValue(f"{str(value)!r} may have lost a zero; give it as a string")
+    is_plain = isinstance(value, str | os.PathLike | numbers.Number | datetime.date)
+    if isinstance(value, bool) or not (is_plain or type(value).__module__ == "packaging.version"):
+        raise BadValue(f"give a string, a path or a number, not {type(value).__name__}")
+    text = os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+    if "\0" in text:
+        raise BadValue("it holds a NUL character")
+    return text
 
 
-def count(text: str) -> int:
-    wanted = "a whole number from 1 to 1,000,000"
-    return int(_number(text, lambda value: 1 <= value <= 1e6 and value.is_integer(), wanted))
+def _share(text: str) -> object:
+    return float(text[:-1]) / 100 if text.endswith("%") else text
 
 
-def confidence(text: str) -> float:
-    return _number(text, lambda value: 0 < value < 1, "between 0 and 1, like 0.95")
-
-
-def rate(text: str) -> float:
-    return _number(text, lambda value: 0.001 <= value <= 1, "a rate from 0.001 to 1, like 0.1")
-
-
-def size(text: str) -> int:
-    try:
-        return parse_size(text)
-    except ValueError as error:
-        raise BadValue(str(error)) from None
-
-
-def shard(text: str) -> tuple[int, int]:
+def _shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise BadValue(f"{text!r} is not a shard; write I/N, with I from 1 to N")
+        raise ValueError
     return int(found[1]), int(found[2])
 
 
-def backend(text: str) -> str:
-    name = text.strip().lower()
-    if name not in ("gloo", "nccl"):
-        raise BadValue(f"{text!r} is not a backend; use gloo or nccl")
-    return name
-
-
-def backends(text: str) -> list[str]:
-    return [backend(name) for name in text.split(",")]
-
-
-def words(text: str) -> list[str]:
-    if found := [word.strip() for word in text.split(",") if word.strip()]:
-        return found
-    raise BadValue("it is empty")
-
-
-def python(text: str) -> str:
+def _python(text: str) -> str:
     from torchrepro.core.formats.matrix import python_request
 
     try:
         return python_request(text)
-    except ValueError as error:
+    except ValueError:
         if Path(text).exists():
             return f"./{text}"
-        raise BadValue(str(error)) from None
+        raise
 
 
-def requirement(text: str) -> str:
-    from packaging.requirements import InvalidRequirement, Requirement
-
-    from torchrepro.core.privacy.secrets import redact
+def _requirement(text: str) -> str:
+    from packaging.requirements import Requirement
 
     place, bracket, extras = text.partition("[")
     if ("/" in place or place.startswith(".") or place.endswith(".whl")) and os.path.exists(place):
         return f"{Path(place).resolve()}{bracket}{extras}"
-    try:
-        name = Requirement(text).name
-    except InvalidRequirement:
-        raise BadValue(f"{redact(text)!r} is not a requirement like numpy<2") from None
-    if name.lower() == "torch":
+    if Requirement(text).name.lower() == "torch":
         raise BadValue("it cannot change torch; choose the build itself instead")
     return text
 
 
-def output(text: str) -> Path:
+def _output(text: str) -> Path:
     """Check the path now, so that a long run does not end by failing to write."""
     from torchrepro.files import check_writable
 
@@ -106,3 +93,21 @@ def output(text: str) -> Path:
     except InputError as error:
         raise BadValue(str(error)) from None
     return Path(text)
+
+
+TEXT = Reading()
+WORDS = Reading(may_be_empty=True)  # for the user's own programs
+SECONDS = Reading(
+    "a number of seconds above 0",
+    lambda text: text.removesuffix("s"),
+    {"gt": 0, "allow_inf_nan": False},
+)
+COUNT = Reading("a whole number from 1 to 1,000,000", limits={"ge": 1, "le": 1_000_000})
+CONFIDENCE = Reading("between 0 and 1, like 0.95", _share, {"gt": 0, "lt": 1})
+RATE = Reading("a rate from 0.001 to 1, like 0.1", _share, {"ge": 0.001, "le": 1})
+SIZE = Reading(prepare=parse_size)
+SHARD = Reading("a shard; write I/N, with I from 1 to N", _shard)
+BACKEND = Reading("a backend; use gloo or nccl", lambda text: text.strip().lower())
+PYTHON = Reading(prepare=_python)
+REQUIREMENT = Reading("a requirement like numpy<2", _requirement)
+OUTPUT = Reading(prepare=_output)

@@ -1,6 +1,5 @@
 """The errors that reach a user as one message and exit status 2."""
 
-import argparse
 import difflib
 from collections.abc import Iterable
 
@@ -13,8 +12,8 @@ class InputError(TorchreproError):
     """A flag, name or file that the user gave is wrong."""
 
 
-class BadValue(InputError, argparse.ArgumentTypeError):
-    """The value of a flag or keyword is wrong. argparse and pytest show the message as it is."""
+class BadValue(InputError):
+    """The value of a flag or keyword is wrong."""
 
 
 class NamesNoTorch(InputError):

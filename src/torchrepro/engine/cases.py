@@ -160,8 +160,12 @@ def make_cases(
     *,
     arguments: tuple[str, ...] = (),
     workaround: bool = False,
+    passes: int = 1,
 ) -> list[Case]:
-    """Make a case for every target on every cell, with each of the backends that both have."""
+    """Make a case for every target on every cell, with each of the backends that both have.
+
+    `passes` says how often a suite runs.
+    """
     has_own = not all(target.in_catalogue for target in targets)
     cases = []
     for cell in cells:
@@ -172,7 +176,8 @@ def make_cases(
                 backends = [rehearsal]
             # Arguments are meant for the user's scripts when those are mixed with the catalogue.
             given = () if target.in_catalogue and has_own else arguments
-            cases += [Case(target, cell, backend, given, workaround) for backend in backends]
+            attempts = None if target.suite is None else passes
+            cases += [Case(target, cell, one, given, workaround, attempts) for one in backends]
     return cases
 
 

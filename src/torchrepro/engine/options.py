@@ -34,4 +34,5 @@ class Options:
         }
         given = {flag: f"{value:.15g}" for flag, value in valued.items() if value}
         flags = [word for pair in given.items() for word in pair]
-        return flags + ["--fresh"] * self.fresh + ["--no-trace"] * (not self.trace)
+        switches = {"--fresh": self.fresh, "--no-trace": not self.trace}
+        return flags + [flag for flag, is_on in switches.items() if is_on]

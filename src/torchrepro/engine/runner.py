@@ -19,10 +19,12 @@ from torchrepro.core.errors import BuildError, TorchreproError
 from torchrepro.core.failures.classify import Observation
 from torchrepro.core.failures.signatures import matches
 from torchrepro.core.failures.suite import Pass
+from torchrepro.core.progress import Progress
 from torchrepro.core.results.model import Attempt, Result
 from torchrepro.core.usage.notebooks import name_cells
 from torchrepro.core.versions import allows, covered
 from torchrepro.engine import needs
+from torchrepro.engine.budget import Budget
 from torchrepro.engine.cases import Case
 from torchrepro.engine.launches import DEFAULT_TIMEOUT, NO_NAME_SERVER, launch_of
 from torchrepro.engine.leftovers import Leftovers
@@ -41,6 +43,10 @@ _CHANCE_OF_A_MISS = 0.001  # over all the expected failures of a run
 _Work = Callable[[Case, Environment, Result], None]
 
 
+class _OutOfTime(TorchreproError):
+    """The budget has ended."""
+
+
 class Interrupted(KeyboardInterrupt):
     """An interruption that came inside `run_case`, with the attempts that were made before it."""
 
@@ -49,8 +55,9 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Engine:
-    def __init__(self, provider: Provider, options: Options) -> None:
+    def __init__(self, provider: Provider, options: Options, progress: Progress) -> None:
         self.provider = provider
+        self.progress = progress
         self.options = options
         self.id = uuid.uuid4().hex[:8]
         # The forks of one warm process share a hash seed and a memory layout, and so a case's
@@ -59,7 +66,7 @@ class Engine:
         self._supervisors = self._pools[0]
         self.leftovers = Leftovers(provider.cache.root / "aside" / self.id, [provider.cache.root])
         self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
-        self._deadline = time.monotonic() + (options.budget or float("inf"))
+        self.budget = Budget(options.budget)
         self._api: set[str] = set()
         self._will_fork = False
         self._case_count = 1
@@ -88,33 +95,8 @@ class Engine:
             pool.close()
 
     @property
-    def is_out_of_time(self) -> bool:
-        return self.seconds_left < 0
-
-    @property
-    def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
-
-    @contextlib.contextmanager
-    def only_for(self, seconds: float) -> Iterator[None]:
-        """Inside this, the budget ends after so many seconds, if not before."""
-        with self._ending_at(min(self._deadline, time.monotonic() + seconds)):
-            yield
-
-    def without_budget(self) -> contextlib.AbstractContextManager[None]:
-        return self._ending_at(float("inf"))
-
-    @contextlib.contextmanager
-    def _ending_at(self, deadline: float) -> Iterator[None]:
-        whole, self._deadline = self._deadline, deadline
-        try:
-            yield
-        finally:
-            self._deadline = whole
-
-    @property
     def is_stopping(self) -> bool:
-        return self.is_out_of_time or self.provider.is_stopped
+        return self.budget.is_over or self.provider.is_stopped
 
     def expect(self, targets: Iterable[Target], case_count: int) -> None:
         """Say what is coming, so that a build is probed once and the run is sized as a whole."""
@@ -153,7 +135,7 @@ class Engine:
         except Skip as skip:
             result.stopped, result.skip_kind = str(skip), skip.kind
         except (TorchreproError, OSError) as error:
-            result.stopped = str(error)
+            result.stopped, result.ran_out = str(error), isinstance(error, _OutOfTime)
         except (Cancelled, KeyboardInterrupt) as stop:
             if not result.attempts:
                 raise
@@ -187,8 +169,8 @@ class Engine:
 
     def _check_budget(self) -> None:
         self.provider.check_stopped()
-        if self.is_out_of_time:
-            raise TorchreproError(verdict.OUT_OF_TIME)
+        if self.budget.is_over:
+            raise _OutOfTime(verdict.OUT_OF_TIME)
 
     @contextlib.contextmanager
     def _turn(self, case: Case) -> Iterator[None]:
@@ -199,7 +181,7 @@ class Engine:
             if alone
             else "a case of another run, which needs the machine to itself"
         )
-        waiting = announcing(self.provider.progress, what, self._check_budget)
+        waiting = announcing(self.progress, what, self._check_budget)
         build, name = case.side or case.cell, case.side or case.cell.torch or "other"
         with (
             self.leftovers.turn(build, name)
@@ -285,7 +267,7 @@ class Engine:
                 attempt = self.logbook.file(attempt, case.name, environment.build, logged)
             verdict.admit(result, attempts, attempt)
             if count > 3 and not case.trial:
-                self.provider.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
+                self.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
             if attempt.failed and not exact:
                 break
 
@@ -313,9 +295,9 @@ class Engine:
     def _fill(self, record: Pass, case: Case, environment: Environment) -> None:
         """Start pytest again after each crash or hang, with the tests that are left."""
         launch = self._launch(case, environment)
-        seconds = self.seconds_left * record.share
+        seconds = self.budget.seconds_left * record.share
         until = time.time() + seconds if self.options.budget else None
-        with self.only_for(seconds) if record.share < 1 else contextlib.nullcontext():
+        with self.budget.only_for(seconds) if record.share < 1 else contextlib.nullcontext():
             while not record.is_over:
                 self._check_budget()
                 launch = dataclasses.replace(launch, selection=record.selection(), until=until)
@@ -343,7 +325,7 @@ class Engine:
         add(seen)
 
     def _prepare(self, case: Case, environment: Environment) -> None:
-        self.provider.progress.status(f"{case.name}: preparing")
+        self.progress.status(f"{case.name}: preparing")
         usual = launch_of(case, environment, self.options, self.provider.cache)
         argv = [*usual.argv, "--prepare"]
         launch = dataclasses.replace(usual, argv=argv, timeout=_PREPARE_TIMEOUT, cap=None)

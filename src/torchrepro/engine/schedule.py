@@ -76,7 +76,7 @@ def _hold(
 ) -> contextlib.ExitStack:
     """Install and hold a build as soon as it fits. A failure is left for each case to report."""
     held = contextlib.ExitStack()
-    if spec is None or engine.is_out_of_time:
+    if spec is None or engine.budget.is_over:
         return held
     with contextlib.suppress(TorchreproError, OSError):
         try:

@@ -36,7 +36,7 @@ class Suite:
         self._culprits = Culprits(self._run, self._say)
 
     def _say(self, text: str) -> None:
-        self._engine.provider.progress.status(self._engine.logbook.redact_name(text))
+        self._engine.progress.status(self._engine.logbook.redact_name(text))
 
     def run(self, only: list[str] | None = None, *, share: float = 1, gated: bool = False) -> None:
         """Make as many passes as the case has attempts. `share` is its part of the budget.
@@ -47,7 +47,7 @@ class Suite:
         self.ids.expect(only or [])
         where = f"{self.name} on {self.case.cell.torch or self.case.cell.python}"
         for number in range(1, count + 1):
-            self._engine.provider.progress.status(f"{where}: run {number} of {count}")
+            self._engine.progress.status(f"{where}: run {number} of {count}")
             self._passes.append(record := Pass(only, share=share))
             if self._run(record).problem:
                 break

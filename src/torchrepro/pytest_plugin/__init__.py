@@ -5,7 +5,7 @@ It brings the `torch_bug` marker and the `supervise` fixture, and collects a `re
 
 import pytest
 
-from torchrepro.commands.check import check_here
+from torchrepro.commands.check.work import check_here
 from torchrepro.core.errors import TorchreproError
 from torchrepro.pytest_plugin import repros
 from torchrepro.pytest_plugin.options import pytest_addoption

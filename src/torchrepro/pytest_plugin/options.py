@@ -3,39 +3,27 @@
 import argparse
 import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 import pytest
 
-from torchrepro.commands import values
+from torchrepro.commands.run.request import RunRequest
+from torchrepro.core.errors import BadValue
 
 _COULD_NOT_TELL = 2
-_ONE_VALUE: dict[str, Any] = {
-    **dict.fromkeys(("torch", "source", "profile"), str),
-    "python": values.python,
-    "matrix": Path,
-    "attempts": values.count,
-    "cache-limit": values.size,
-    "timeout": values.seconds,
-}
-_SWITCHES = ("workaround", "fresh", "no-trace")
-# --timeout is pytest-timeout's, whether or not that is installed.
-_SHORT = {f"--{name}" for name in (*_ONE_VALUE, *_SWITCHES, "backend")} - {"--timeout"}
+_NAMES = (
+    *("torch", "python", "source", "matrix", "profile", "backend", "cache_limit"),
+    *("attempts", "timeout", "workaround", "fresh", "no_trace"),
+)
+_OPTIONS = {one.flags[0]: one for one in RunRequest.options() if one.name in _NAMES}
+_SHORT = _OPTIONS.keys() - {"--timeout"}  # which is pytest-timeout's, if that is installed or not
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("torchrepro", "torchrepro: as for `torchrepro run`")
-
-    def add(name: str, **options: Any) -> None:
-        short = " That name works too, if it is free." if f"--{name}" in _SHORT else ""
-        group.addoption(f"--repro-{name}", help=f"As --{name}.{short}", **options)
-
-    for name, read in _ONE_VALUE.items():
-        add(name, action="append", type=read, metavar=name.upper())
-    for name in _SWITCHES:
-        add(name, action="store_true")
-    add("backend", action="extend", type=values.backends, metavar="BACKEND")
+    for flag, one in _OPTIONS.items():
+        short = f" {flag} works too, if that name is free." if flag in _SHORT else ""
+        action = "store_true" if one.annotation is bool else "append"
+        group.addoption(f"--repro{flag[1:]}", help=one.meaning + short, action=action)
     group.addoption("--strict-repros", action="store_true", help="As --strict.")
     _accept_short_names(parser)
 
@@ -55,19 +43,20 @@ def _accept_short_names(parser: pytest.Parser) -> None:
     parser.parse = parse_with_short_names  # type: ignore[method-assign]
 
 
-def read_options(config: pytest.Config) -> argparse.Namespace:
-    """Give the options by their short names. One that is given twice ends the session."""
-    options = argparse.Namespace(strict=config.getoption("--strict-repros"))
-    for name in (*_ONE_VALUE, *_SWITCHES, "backend"):
-        value = config.getoption(f"--repro-{name}")
-        if value and name in _ONE_VALUE:
+def read_request(config: pytest.Config) -> RunRequest:
+    """A bad value, or one that is given twice, ends the session."""
+    given = {"strict": config.getoption("--strict-repros")}
+    for flag, one in _OPTIONS.items():
+        value = config.getoption(f"--repro{flag[1:]}")
+        if isinstance(value, list) and not one.is_repeated:
             if len(value) > 1:
-                pytest.exit(f"--{name} is given twice, and takes one value", _COULD_NOT_TELL)
-            if value == [""]:
-                pytest.exit(f"--{name} is empty", _COULD_NOT_TELL)
+                pytest.exit(f"{flag} is given twice, and takes one value", _COULD_NOT_TELL)
             value = value[0]
-        setattr(options, name.replace("-", "_"), value)
-    return options
+        given[one.keyword] = value
+    try:
+        return RunRequest.of(given, as_flags=True)
+    except BadValue as error:
+        pytest.exit(str(error), _COULD_NOT_TELL)
 
 
 def refuse_idle_builds(config: pytest.Config) -> None:

@@ -10,19 +10,15 @@ from typing import Any
 
 import pytest
 
-from torchrepro.builds.cache.store import Cache
-from torchrepro.builds.provider import Provider
-from torchrepro.builds.resolver import Cell, Resolver
-from torchrepro.catalogue.selection import Selection, select_cells
+from torchrepro.builds.resolver import Cell
 from torchrepro.catalogue.targets import Target, load_script
+from torchrepro.commands.context import Context
 from torchrepro.core.decisions.verdict import is_finding
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.privacy.curtain import Curtain
 from torchrepro.core.progress import Progress
 from torchrepro.engine.cases import Case, make_cases
-from torchrepro.engine.options import Options
-from torchrepro.engine.runner import Engine
-from torchrepro.pytest_plugin.options import read_options, refuse_idle_builds
+from torchrepro.pytest_plugin.options import read_request, refuse_idle_builds
 from torchrepro.pytest_plugin.supervised import failure_report
 from torchrepro.report.screen import inert
 
@@ -33,28 +29,14 @@ class _Session:
     """The engine and the cells, made on first use so that ordinary tests touch no cache."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.options = read_options(config)
+        self.request = read_request(config)
+        self.context = Context(self.request, Progress())
         self.has_repros = False
-        self._cleanup = contextlib.ExitStack()
-        config.add_cleanup(self._cleanup.close)
-
-    @functools.cached_property
-    def engine(self) -> Engine:
-        flags = self.options
-        options = Options(
-            flags.timeout, flags.attempts, fresh=flags.fresh, trace=not flags.no_trace
-        )
-        provider = Provider(Cache(limit=flags.cache_limit), Progress())
-        return self._cleanup.enter_context(Engine(provider, options))
+        config.add_cleanup(self.context.close)
 
     @functools.cached_property
     def cells(self) -> list[Cell]:
-        flags = self.options
-        backends = flags.backend or ()
-        selection = Selection(
-            flags.torch, flags.python, flags.source, backends, (), flags.matrix, flags.profile
-        )
-        return select_cells(Resolver(self.engine.provider), selection)
+        return self.context.cells(self.request)
 
 
 _SESSION = pytest.StashKey[_Session]()
@@ -102,7 +84,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if not session.has_repros:
         refuse_idle_builds(config)
     if ours:
-        session.engine.expect((item.case.target for item in ours), len(ours))
+        session.context.engine.expect((item.case.target for item in ours), len(ours))
         ours.sort(key=lambda item: session.cells.index(item.case.cell))
         items[:] = [item for item in items if not isinstance(item, ReproItem)] + ours
 
@@ -113,7 +95,7 @@ class ReproFile(pytest.File):
         with _as_usage_error():
             target: Target = load_script(self.path)
             cells = session.cells
-        for case in make_cases([target], cells, workaround=session.options.workaround):
+        for case in make_cases([target], cells, workaround=session.request.workaround):
             parts = (f"torch{case.cell.torch}", f"py{case.cell.python}", case.backend)
             name = f"{target.id}[{'-'.join(filter(None, parts))}]"
             yield ReproItem.from_parent(self, name=name, case=case)
@@ -134,10 +116,10 @@ class ReproItem(pytest.Item):
 
     def runtest(self) -> None:
         session = self.config.stash[_SESSION]
-        result = session.engine.run_case(self.case)
+        result = session.context.engine.run_case(self.case)
         Curtain(os.environ).cover(result)
         self.user_properties.append(("torchrepro", result.model_dump_json()))
-        if is_finding(result, session.options.strict) or result.verdict == "inconclusive":
+        if is_finding(result, session.request.strict) or result.verdict == "inconclusive":
             raise _Finding(failure_report(result))
         if result.verdict == "skipped":
             pytest.skip(inert(result.summary))

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchrepro.commands.requests import RunRequest
-from torchrepro.commands.table import execute
+from torchrepro.commands.run.request import RunRequest
+from torchrepro.commands.running import execute
 from torchrepro.core.errors import InputError
 from torchrepro.core.progress import Progress
 from torchrepro.core.results.model import Result
@@ -43,15 +43,10 @@ class Supervise:
     ) -> Supervised:
         """Run a script or a repro's id. A path counts from the current folder or pytest's root."""
         from_root = self.root / script
-        request = RunRequest.of(
-            targets=from_root if from_root.is_file() and not os.path.exists(script) else script,
-            python=sys.executable,
-            arguments=arguments,
-            attempts=attempts,
-            timeout=timeout,
-            memory_limit=memory_limit,
-        )
-        results = execute(request, Progress())
+        path = from_root if from_root.is_file() and not os.path.exists(script) else script
+        limits = {"attempts": attempts, "timeout": timeout, "memory_limit": memory_limit}
+        given = {"targets": path, "python": sys.executable, "arguments": arguments, **limits}
+        results = execute(RunRequest.of(given), Progress())
         if not results.complete:
             raise KeyboardInterrupt
         tried = [result for result in results.results if result.skip_kind != "gpu"]

@@ -13,11 +13,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from torchrepro.core.privacy.secrets import redact, secrets_in
 from torchrepro.core.progress import Progress
 from torchrepro.core.text import printable
 
-Cell = str | tuple[str, str]  # text, or text and style
+Styled = str | tuple[str, str]  # text, or text and style
 
 _WIDTH_OF_A_LOG = 160
 _SECONDS_BETWEEN_STATUS_LINES = 15
@@ -49,13 +48,13 @@ class Screen:
         lines = inert(text).split("\n")
         self._print(Text("\n".join(" " * indent + line for line in lines), style))
 
-    def table(self, rows: Sequence[Sequence[Cell]]) -> None:
+    def table(self, rows: Sequence[Sequence[Styled]], indent: int = 0) -> None:
         cells = [[_text(cell) for cell in row] for row in rows]
         widths = [max(cell_len(c.plain) for c in column) for column in zip(*cells, strict=True)]
         for row in cells:
             for cell, width in zip(row, widths, strict=True):
                 cell.pad_right(width - cell_len(cell.plain))
-            line = Text("  ").join(row)
+            line = Text(" " * indent) + Text("  ").join(row)
             line.rstrip()
             self._print(line)
 
@@ -67,7 +66,7 @@ class Screen:
             write(self._stream, styled.get())
 
 
-def _text(cell: Cell) -> Text:
+def _text(cell: Styled) -> Text:
     text, style = (cell, "") if isinstance(cell, str) else cell
     return Text(inert(text).replace("\n", " "), style)
 
@@ -77,16 +76,15 @@ class ScreenProgress(Progress):
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._secrets = secrets_in(os.environ)
         self._live = sys.stderr.isatty()
         self._width = Console(stderr=True).width
         self._last_written = time.monotonic()
 
     def say(self, text: str) -> None:
-        self._write(inert(redact(text, self._secrets)) + "\n")
+        self._write(inert(text) + "\n")
 
     def status(self, text: str) -> None:
-        line = inert(redact(text, self._secrets)).replace("\n", " ")
+        line = inert(text).replace("\n", " ")
         if self._live:
             self._write(line[: self._width - 1])
         elif time.monotonic() - self._last_written > _SECONDS_BETWEEN_STATUS_LINES:
@@ -98,4 +96,4 @@ class ScreenProgress(Progress):
     def _write(self, text: str) -> None:
         with self._lock, contextlib.suppress(OSError):
             self._last_written = time.monotonic()
-            write(sys.stderr, "\r\x1b[K" * self._live + text)
+            write(sys.stderr, f"\r\x1b[K{text}" if self._live else text)

@@ -8,16 +8,17 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from torchrepro.builds.history import History
 from torchrepro.builds.resolver import cell_of
-from torchrepro.commands.bisect.answer import add_answer, describe_search
-from torchrepro.commands.bisect.journal import Journal, Trial
+from torchrepro.commands.bisect.answer import Bisect, BisectAnswer
+from torchrepro.commands.bisect.journal import Journal, Tried
+from torchrepro.commands.bisect.outcome import add_answer, describe_search
+from torchrepro.commands.context import Context
 from torchrepro.core.decisions import search
 from torchrepro.core.decisions.search import Answer, Probe, Tally
 from torchrepro.core.decisions.statistics import attempts_for
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.results.model import Results
 from torchrepro.engine.cases import Case
 from torchrepro.engine.oracle import Oracle
-from torchrepro.engine.runner import Engine, Interrupted
+from torchrepro.engine.runner import Interrupted
 from torchrepro.process.client import Cancelled
 
 _RAREST_AT_THE_BAD_END = 0.05
@@ -30,10 +31,13 @@ class _Stop(TorchreproError):
 
 
 class Bisection:
-    def __init__(self, engine: Engine, template: Case, history: History, *, has_good: bool) -> None:
+    def __init__(
+        self, context: Context, template: Case, history: History, *, has_good: bool
+    ) -> None:
         """Prepare a search. `template` is the case to run, and its build is replaced each time."""
-        self._engine = engine
-        self._oracle = Oracle(engine)
+        self._engine, self._budget = context.engine, context.budget
+        self._provider, self._progress = context.provider, context.progress
+        self._oracle = Oracle(context.engine)
         self._template = template
         self._history = history
         self._has_good = has_good
@@ -42,10 +46,10 @@ class Bisection:
         self._install_cost, self._attempt_cost = 30.0, 3.0
         self._fetcher = ThreadPoolExecutor(1)
         self._fetching: Future[None] | None = None
-        self._journal = Journal(engine, template, history)
+        self._journal = Journal(context, template, history)
 
-    def run(self, *, restart: bool = False) -> Results:
-        results = Results(command="bisect", id=self._engine.id)
+    def run(self, *, restart: bool = False) -> BisectAnswer:
+        results = BisectAnswer(id=self._engine.id, bisect=Bisect(good=None, bad=None))
         answer, ends_hold = None, False
         if not restart:
             self._journal.resume()
@@ -59,13 +63,13 @@ class Bisection:
             answer = self._search()
         except _Stop as stop:
             results.errors.append(str(stop))
-            ends_hold = ends_hold and self._engine.is_out_of_time
+            ends_hold = ends_hold and self._budget.is_over
         except KeyboardInterrupt:
             results.complete = False
             self._engine.stop()
         finally:
             self._fetcher.shutdown(wait=False, cancel_futures=True)
-        if answer or (results.errors and not self._engine.is_out_of_time):
+        if answer or (results.errors and not self._budget.is_over):
             self._journal.discard()
         results.bisect = describe_search(self._template, self._history, self._journal)
         if ends_hold:
@@ -164,7 +168,7 @@ class Bisection:
             self._probe(index, attempts - tally.attempts, then)
 
     def _probe(self, index: int, attempts: int, then: int | None) -> None:
-        if self._engine.is_out_of_time:
+        if self._budget.is_over:
             raise _Stop("the budget ended; run the same command again to go on")
         batch = min(attempts, max(1, int(_SECONDS_BETWEEN_SAVES / self._attempt_cost)))
         case = dataclasses.replace(
@@ -172,7 +176,7 @@ class Bisection:
         )
         assert case.spec
         version = self._history.versions[index]
-        provider, started = self._engine.provider, time.monotonic()
+        provider, started = self._provider, time.monotonic()
         installs = not provider.is_cached(case.spec)
         with contextlib.ExitStack() as held:
             if installs and self._fetching:
@@ -190,7 +194,7 @@ class Bisection:
         latest = answer.result.attempts[self._attempts_on(version) :]
         if latest:
             self._attempt_cost = max(0.01, statistics.fmean(one.seconds for one in latest))
-        if latest or not self._engine.is_out_of_time:
+        if latest or not self._budget.is_over:
             self._announce(version, self._journal.keep(version, answer))
 
     def _attempts_on(self, version: str) -> int:
@@ -206,18 +210,18 @@ class Bisection:
             assert spec
             with (
                 contextlib.suppress(TorchreproError, Cancelled),
-                self._engine.provider.environment(spec),
+                self._provider.environment(spec),
             ):
                 pass
 
         idle = self._fetching is None or self._fetching.done()
-        if spec and idle and not self._engine.provider.is_cached(spec):
+        if spec and idle and not self._provider.is_cached(spec):
             self._fetching = self._fetcher.submit(fetch)
 
-    def _announce(self, version: str, trial: Trial) -> None:
+    def _announce(self, version: str, trial: Tried) -> None:
         counts = f"failed {trial.result.matches} of {len(trial.result.attempts)}"
         said = f"untested, {trial.untested}" if trial.untested else counts
-        self._engine.provider.progress.say(f"{version}: {said}")
+        self._progress.say(f"{version}: {said}")
 
     def _tally(self, index: int) -> Tally:
         trial = self._journal.trials.get(self._history.versions[index])
@@ -238,4 +242,4 @@ class Bisection:
 
     def _cost(self, index: int) -> float:
         spec = self._history.specs[index] and self._case(index).spec
-        return 0 if spec and self._engine.provider.is_cached(spec) else self._install_cost
+        return 0 if spec and self._provider.is_cached(spec) else self._install_cost

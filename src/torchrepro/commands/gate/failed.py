@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchrepro.commands.gate.pairs import Pair
+from torchrepro.commands.stored import read_results
 from torchrepro.core.errors import InputError
-from torchrepro.report.stored import read_results
+from torchrepro.engine.pairs import Pair
 
 
 @dataclass(frozen=True)

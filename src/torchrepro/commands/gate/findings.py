@@ -3,11 +3,11 @@
 import fnmatch
 from collections.abc import Sequence
 
-from torchrepro.commands.gate.pairs import SIDES, Pair
+from torchrepro.commands.gate.model import GateFinding
 from torchrepro.core.decisions.sorting import Sorted, ways_of
-from torchrepro.core.results.model import GateFinding
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
+from torchrepro.engine.pairs import SIDES, Pair
 
 _LAST_LINES = 5
 
@@ -25,6 +25,7 @@ def finding_for(pair: Pair, flags: list[str]) -> GateFinding:
         confidence=outcome.confidence,
         happens=failure.title if failure else "",
         suite=candidate and candidate.suite,
+        resembles=candidate.resembles if candidate else [],
     )
     if candidate is None or outcome.category in ("clean", "skipped"):
         return finding

@@ -7,18 +7,21 @@ import time
 from collections.abc import Mapping, Sequence
 
 from torchrepro.catalogue.targets import display_path
+from torchrepro.commands.context import Context
+from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.findings import finding_for, is_named, unmet
-from torchrepro.commands.gate.pairs import SIDES, Pair
+from torchrepro.commands.gate.model import Gate
 from torchrepro.commands.gate.suites import SuiteGate
+from torchrepro.commands.gate.waivers import decide
 from torchrepro.core.decisions.answers import Answer
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import Sorted, sort_case
-from torchrepro.core.decisions.verdict import NO_TORCH, OUT_OF_TIME, judge, note_on_few_attempts
-from torchrepro.core.formats.settings import Waiver, waiver_for
-from torchrepro.core.gating import decide
-from torchrepro.core.results.model import Gate, Result, Results
+from torchrepro.core.decisions.verdict import NO_TORCH, judge, note_on_few_attempts
+from torchrepro.core.formats.settings import waiver_for
+from torchrepro.core.results.model import Result
 from torchrepro.core.text import storable
 from torchrepro.engine.oracle import Oracle, Question
+from torchrepro.engine.pairs import SIDES, Pair
 from torchrepro.engine.runner import Engine
 
 _Round = dict[Question, tuple[Pair, str]]  # what to ask, with the pair and side that it is for
@@ -27,28 +30,28 @@ _MOST_ANNOUNCED = 10
 
 
 def run_gate(
-    engine: Engine,
+    context: Context,
     pairs: Sequence[Pair],
     *,
     case_count: int,
-    waivers: Sequence[Waiver] = (),
     required: Sequence[str] = (),
     required_tests: Sequence[str] = (),
     only_tests: Mapping[str, list[str]] | None = None,
-) -> Results:
+) -> GateAnswer:
     """Sort the pairs. They may be one shard of a gate that has `case_count` cases in all.
 
     `only_tests` narrows the suites that it names.
     """
-    results = Results(command="gate", id=engine.id)
+    engine, waivers = context.engine, context.project.settings.waivers
+    results = GateAnswer(id=engine.id, gate=Gate(passed=False))
     is_whole = len(pairs) == case_count
     suites = [
-        SuiteGate(engine, pair, (only_tests or {}).get(pair.case.name))
+        SuiteGate(context, pair, (only_tests or {}).get(pair.case.name))
         for pair in pairs
         if pair.case.target.suite is not None
     ]
     pairs = [pair for pair in pairs if pair.case.target.suite is None]
-    rounds = _Rounds(engine, case_count, waivers)
+    rounds = _Rounds(context, case_count)
     try:
         # The user's own come first, so that a script that cannot start is known at once.
         rounds.sort_all([pair for pair in pairs if not pair.case.target.in_catalogue])
@@ -60,6 +63,7 @@ def run_gate(
         results.complete = False
     pairs = [*(pair for suite in suites for pair in suite.pairs()), *pairs]
     results.results = [result for pair in pairs for result in pair.results.values()]
+    context.add_resemblances(results.results)
     findings = [finding_for(pair, engine.options.flags) for pair in pairs]
     results.errors = [*unmet(pairs, required), *(p for suite in suites for p in suite.problems())]
     if suites and results.complete and only_tests is None:
@@ -86,11 +90,11 @@ def run_gate(
 
 
 class _Rounds:
-    def __init__(self, engine: Engine, case_count: int, waivers: Sequence[Waiver]) -> None:
-        self._engine = engine
-        self._progress = engine.provider.progress
+    def __init__(self, context: Context, case_count: int) -> None:
+        self._engine, self._budget = context.engine, context.budget
+        self._progress = context.progress
         self._case_count = case_count
-        self._waivers = waivers
+        self._waivers = context.project.settings.waivers
         self._announced = 0
         self._waiting: _Round = {}
         self._following: _Round = {}
@@ -105,20 +109,20 @@ class _Rounds:
                 Oracle(self._engine).ask_all(list(self._waiting), self._note)
                 continue
             # Each side gets a third of what is left, and what that cuts short goes on next round.
-            seconds = max(_SHORTEST_TURN, self._engine.seconds_left / 3)
-            ends = time.monotonic() + self._engine.seconds_left
+            seconds = max(_SHORTEST_TURN, self._budget.seconds_left / 3)
+            ends = time.monotonic() + self._budget.seconds_left
             # The candidate goes first, so that it meets nothing that the baseline left anywhere.
             for side in reversed(SIDES):
                 asked = [q for q, (_, its_side) in self._waiting.items() if its_side == side]
                 asked.sort(key=lambda question: bool(question.case.made))
-                with self._engine.only_for(seconds):
+                with self._budget.only_for(seconds):
                     Oracle(self._engine).ask_all(asked, functools.partial(self._note, ends=ends))
 
     def _note(self, question: Question, answer: Answer, ends: float = 0) -> None:
         """Sort a pair as soon as both its sides are in, so that an interruption keeps it."""
         pair, side = self._waiting.pop(question)
         result = pair.results[side] = answer.result.model_copy(update={"side": side})
-        is_paused = result.stopped == OUT_OF_TIME and time.monotonic() < ends
+        is_paused = result.ran_out and time.monotonic() < ends
         is_news = not (question.earlier and question.earlier.failures) and not is_paused
         if is_news and not pair.case.target.in_catalogue and (trouble := _trouble(result)):
             self._progress.say(f"{pair.case.name} on the {side}: {trouble}")
@@ -137,7 +141,7 @@ class _Rounds:
         # Against a candidate that fails, the baseline need only keep up with it.
         if set(paused) == {"baseline"} and baseline.attempts and pair.results["candidate"].failures:
             del self._following[paused.pop("baseline")]
-            baseline.stopped = None
+            baseline.stopped, baseline.ran_out = None, False
             pair.results["baseline"] = judge(baseline, self._engine.options.confidence)
         if paused:
             return

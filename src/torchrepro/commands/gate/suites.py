@@ -3,19 +3,20 @@
 import dataclasses
 from collections.abc import Callable
 
-from torchrepro.commands.gate.pairs import SIDES, Pair
+from torchrepro.commands.context import Context
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import Sorted, sort_test
 from torchrepro.core.failures.positions import function_of
-from torchrepro.engine.runner import Engine
+from torchrepro.engine.pairs import SIDES, Pair
 from torchrepro.engine.suites import Suite
 
 _MOST_TOLD = 5
 
 
 class SuiteGate:
-    def __init__(self, engine: Engine, pair: Pair, only: list[str] | None = None) -> None:
-        self._engine = engine
+    def __init__(self, context: Context, pair: Pair, only: list[str] | None = None) -> None:
+        self._engine = engine = context.engine
+        self._budget, self._progress = context.budget, context.progress
         self._only = only
         self._suites: dict[str, Suite] = {side: Suite(engine, pair.cases[side]) for side in SIDES}
         self._name = pair.case.name
@@ -41,7 +42,7 @@ class SuiteGate:
             suite.explain(failed)
             other.check_recipes([name for name in failed if not other.result(name).failures], suite)
         while wanted:
-            with self._engine.only_for(self._engine.seconds_left / 2):
+            with self._budget.only_for(self._budget.seconds_left / 2):
                 candidate.repeat(wanted, baseline)
             baseline.repeat(wanted, candidate)
             before, wanted = wanted, self._sort(list(wanted), policy, on_sorted)
@@ -121,7 +122,7 @@ class SuiteGate:
         return wanted
 
     def _tell(self, side: str, failed: list[str]) -> None:
-        say = self._engine.provider.progress.say
+        say = self._progress.say
         for name in failed[:_MOST_TOLD]:
             result = self._suites[side].result(name)
             say(f"{result.name} on the {side}: {result.distinct_failures[0].title}")

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from torchrepro.commands.reduce.confining import as_copy, harms, needs_more_rights
 from torchrepro.core.decisions.statistics import attempts_for
-from torchrepro.core.decisions.verdict import OUT_OF_TIME
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.failures.sameness import fails_alike
-from torchrepro.core.privacy.secrets import hide
+from torchrepro.core.privacy.secrets import hide, secrets_in
 from torchrepro.core.reduction.privacy import Privacy
 from torchrepro.core.results.model import Attempt, Result
 from torchrepro.core.results.refusals import Refusal
+from torchrepro.engine.budget import Budget
 from torchrepro.engine.cases import Case, Trial
+from torchrepro.engine.copies import as_copy, harms, needs_more_rights
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.runner import Engine
 
@@ -32,9 +32,15 @@ class OutOfTime(Exception):
     pass
 
 
-class Judge:
+class Trier:
     def __init__(
-        self, engine: Engine, case: Case, failure: Attempt, out: Path, pool: ThreadPoolExecutor
+        self,
+        engine: Engine,
+        budget: Budget,
+        case: Case,
+        failure: Attempt,
+        out: Path,
+        pool: ThreadPoolExecutor,
     ) -> None:
         """`case` runs an unchanged copy of the script. `out` is where the result will be."""
         assert case.copy
@@ -42,12 +48,13 @@ class Judge:
         self.tried = 0
         self.rate = 1.0
         self._engine = engine
+        self._budget = budget
         self._case = case
         self._copy = case.copy
         self._failure = failure
         self._out = out.absolute()
         self._pool = pool
-        arguments = [w for w in case.arguments if hide(w, engine.logbook.secrets) == w]
+        arguments = [w for w in case.arguments if hide(w, secrets_in(os.environ, case.words)) == w]
         self._privacy = Privacy([case.copy.source, *arguments], os.environ)
         self._trial = Trial(failure.seconds + 60, warm=False, finalize=True)
         # What the unchanged script does, and so a copy may do too.
@@ -144,7 +151,7 @@ class Judge:
         timeout = self._engine.options.timeout or max(_CONFIRMED_HANG, 5 * self._trial.timeout)
         trial = Trial(timeout, warm=False, finalize=True, is_last=True)
         case = dataclasses.replace(as_copy(self._case, source, self._out), trial=trial, attempts=1)
-        with self._engine.without_budget():
+        with self._budget.lifted():
             answer = Oracle(self._engine).ask(Question(case))
             for _ in range(tries - 1):
                 if self._count(answer.result.attempts) or answer.result.stopped:
@@ -156,7 +163,7 @@ class Judge:
         case = as_copy(self._case, source)
         case = dataclasses.replace(case, trial=self._trial, attempts=1, artifacts=artifacts)
         result = self._engine.run_case(case)
-        if result.stopped == OUT_OF_TIME:
+        if result.ran_out:
             raise OutOfTime
         if not result.build.platform:
             raise TorchreproError(result.summary)

@@ -2,53 +2,57 @@
 
 import ast
 import contextlib
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from torchrepro.catalogue.targets import display_path
-from torchrepro.commands.reduce.judge import Judge, OutOfTime
+from torchrepro.commands.context import Context
+from torchrepro.commands.reduce.answer import Reduce
+from torchrepro.commands.reduce.judge import OutOfTime, Trier
 from torchrepro.core.decisions.statistics import attempts_for
-from torchrepro.core.privacy.secrets import hide
+from torchrepro.core.privacy.secrets import hide, secrets_in
 from torchrepro.core.reduction.search import Search, lines_in
 from torchrepro.core.reduction.syntax import nodes
-from torchrepro.core.results.model import Attempt, Reduce, Result
+from torchrepro.core.results.model import Attempt, Result
 from torchrepro.core.text import storable
 from torchrepro.engine.cases import Case
-from torchrepro.engine.runner import Engine
 from torchrepro.files import write_text
 
 
 class Reduction:
-    def __init__(self, engine: Engine, case: Case, failure: Attempt, out: Path, top: str) -> None:
+    def __init__(self, context: Context, case: Case, failure: Attempt, out: Path, top: str) -> None:
         """`case` runs an unchanged copy of the script. `top` is a comment to write above it."""
         assert case.copy
         self.confirmation: Result | None = None  # fresh attempts of what is in `out`
         self.notes: list[str] = []
-        self._engine = engine
-        self._progress = engine.provider.progress
+        self._engine, self._budget = context.engine, context.budget
+        self._progress = context.progress
         self._case = case
         self._failure = failure
         self._out = out
         self._top = top
         self._original = case.copy.source
         self._history = [self._original]
-        self._judge: Judge | None = None
+        self._judge: Trier | None = None
         self._is_finished = False
 
     def run(self, share: float = 1) -> None:
         """`share` is its part of the budget. Confirming the result comes on top of that."""
         with ThreadPoolExecutor(self._engine.options.jobs) as pool:
-            self._judge = judge = Judge(self._engine, self._case, self._failure, self._out, pool)
+            self._judge = judge = Trier(
+                self._engine, self._budget, self._case, self._failure, self._out, pool
+            )
             try:
-                self._shrink_and_confirm(judge, self._engine.seconds_left * share)
+                self._shrink_and_confirm(judge, self._budget.seconds_left * share)
             except KeyboardInterrupt:
                 self._engine.stop()
                 write_text(self._out, self.text)
                 raise
         write_text(self._out, self.text)
 
-    def _shrink_and_confirm(self, judge: Judge, seconds: float) -> None:
-        with self._engine.only_for(seconds):
+    def _shrink_and_confirm(self, judge: Trier, seconds: float) -> None:
+        with self._budget.only_for(seconds):
             self._shrink(judge, warm=not self._engine.options.fresh)
             while not self._confirm(judge) and self.is_changed:
                 # A fork can invent a fault, and a short timeout a hang.
@@ -58,7 +62,7 @@ class Reduction:
                     self._progress.say("The smallest script failed only in a fork; going on fresh.")
                     self._shrink(judge, warm=False)
 
-    def _shrink(self, judge: Judge, *, warm: bool) -> None:
+    def _shrink(self, judge: Trier, *, warm: bool) -> None:
         source, self._is_finished = self._history[-1], False
         with contextlib.suppress(OutOfTime):
             if warm and not judge.calibrate(source, warm=True):
@@ -87,7 +91,7 @@ class Reduction:
         self.confirmation = None
         write_text(self._out, self.text)
 
-    def _confirm(self, judge: Judge) -> bool:
+    def _confirm(self, judge: Trier) -> bool:
         """Run the result in fresh interpreters."""
         if self.confirmation is None:
             self._progress.status(f"confirming {lines_in(self.text)} lines in fresh interpreters")
@@ -114,7 +118,7 @@ class Reduction:
         tops = sorted({name.partition(".")[0] for name in names if name})
         own = [top for top in tops if (folder / f"{top}.py").exists() or (folder / top).is_dir()]
         notes = [f"It still imports your {', '.join(own)}, which was not shrunk."] if own else []
-        if hide(self.text, self._engine.logbook.secrets) != self.text:
+        if hide(self.text, secrets_in(os.environ, self._case.words)) != self.text:
             notes.append(f"{self._out} holds a credential of your script's. Do not post it so.")
         return notes
 
@@ -127,5 +131,5 @@ class Reduction:
             path=storable(display_path(self._out.absolute())),
             happens=self._failure.title,
             finished=self._is_finished,
-            script=hide(self.text, self._engine.logbook.secrets),
+            script=self.text,
         )

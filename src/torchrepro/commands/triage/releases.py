@@ -9,17 +9,17 @@ from torchrepro.builds.history import History, find_history
 from torchrepro.builds.interpreters import version_of
 from torchrepro.builds.resolver import Resolver
 from torchrepro.commands.bisect.driver import Bisection
+from torchrepro.commands.context import Context
+from torchrepro.commands.triage.answer import Triage
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.results.model import Triage
 from torchrepro.core.text import counted
 from torchrepro.core.versions import minor
 from torchrepro.engine.cases import Case
-from torchrepro.engine.runner import Engine
 
 
 class Releases:
-    def __init__(self, engine: Engine, resolver: Resolver, case: Case) -> None:
-        self._engine = engine
+    def __init__(self, context: Context, resolver: Resolver, case: Case) -> None:
+        self._context = context
         self._case = case
         self._problem = "No other release was tried. For that, name a version with --torch."
         self._histories: list[History] = []
@@ -34,7 +34,7 @@ class Releases:
                 if is_nightly
                 else resolver.newest_matching(SpecifierSet(), spec.source, python)
             )
-            for good in [newest] * (newest != spec.wheel.version.public) + [None]:
+            for good in [None] if newest == spec.wheel.version.public else [newest, None]:
                 self._histories.append(
                     find_history(resolver, good, version, python, spec.source.name)
                 )
@@ -43,7 +43,7 @@ class Releases:
 
     def forecast(self) -> str:
         """Say how many builds a search may install."""
-        own = self._case.spec and not self._engine.provider.is_cached(self._case.spec)
+        own = self._case.spec and not self._context.provider.is_cached(self._case.spec)
         others = [sum(spec is not None for spec in one.specs) - 1 for one in self._histories]
         if not any(others):
             return f"This installs {counted(int(bool(own)), 'build')}."
@@ -55,7 +55,8 @@ class Releases:
 
     def search(self, case: Case, answer: Triage, notes: list[str]) -> None:
         """`good` and `bad` are where it began, if that was found, and else where it was fixed."""
-        notes += [self._problem] * (not self._histories)
+        if not self._histories:
+            notes.append(self._problem)
         self._bisect(case, answer, [one for one in self._histories if one.versions[1:]])
 
     def try_known_fix(self, case: Case, answer: Triage, notes: list[str]) -> None:
@@ -82,8 +83,7 @@ class Releases:
 
     def _bisect(self, case: Case, answer: Triage, histories: list[History]) -> None:
         for history in histories:
-            found = Bisection(self._engine, case, history, has_good=history.finds_fix).run()
-            assert found.bisect
+            found = Bisection(self._context, case, history, has_good=history.finds_fix).run()
             found.bisect.notes += found.errors
             answer.searches.append(found.bisect)
             if found.bisect.good and (found.bisect.conclusive or answer.good is None):

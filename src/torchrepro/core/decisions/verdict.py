@@ -1,4 +1,4 @@
-"""The rule for passing: from attempts to a verdict, and from verdicts to an exit status.
+"""The rule for passing: from attempts to a verdict.
 
 A case passes only on positive evidence: it was tried as often as was wanted, and nothing failed.
 An attempt without a failure counts as a try only if the target started, loaded the build's torch,
@@ -7,16 +7,11 @@ was watched throughout and reached its real end. Whoever finds one of these miss
 after it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from torchrepro.core.decisions.statistics import attempts_for, rate_ruled_out
+from torchrepro.core.results.model import Attempt, Result, Status, Verdict
 from torchrepro.core.text import percent
-
-if TYPE_CHECKING:  # the model imports this module
-    from torchrepro.core.results.model import Attempt, Result, Results, Status, Verdict
 
 NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
 CANNOT_RUN_HERE = 77  # a script's exit status
@@ -70,6 +65,7 @@ def extend(earlier: Result, later: Result, confidence: float) -> Result:
         "attempts": [*earlier.attempts, *later.attempts],
         "fresh_retries": [*earlier.fresh_retries, *later.fresh_retries],
         "stopped": later.stopped,
+        "ran_out": later.ran_out,
         "skip_kind": later.skip_kind,
     }
     return judge((earlier if earlier.attempts else later).model_copy(update=both), confidence)
@@ -123,51 +119,3 @@ def note_on_few_attempts(results: Sequence[Result], confidence: float) -> list[s
 
 def is_finding(result: Result, strict: bool) -> bool:
     return result.verdict == "unexpected" or (strict and result.verdict == "not-reproduced")
-
-
-def exit_status(results: Results) -> int:
-    """A finding outranks "could not tell", which outranks success."""
-    if _has_finding(results):
-        return FINDING
-    if results.errors or not results.complete or _is_undecided(results):
-        return COULD_NOT_TELL
-    return NOTHING_WRONG
-
-
-def _has_finding(results: Results) -> bool:
-    if results.gate:
-        return bool(results.gate.new)
-    if check := results.check:
-        met = check.affected if check.relevant is None else check.relevant
-        return bool(set(met) - set(check.waived) or check.missing_api)
-    if results.made_by == "sweep" and results.recorded and results.recorded.contradictions:
-        return True
-    is_run = results.made_by in ("run", "sweep")
-    return is_run and any(is_finding(result, results.strict) for result in results.results)
-
-
-def _is_undecided(results: Results) -> bool:
-    if results.gate:
-        return not results.gate.passed
-    if results.check:
-        return not (results.check.affected or results.check.unaffected)
-    if results.match:
-        return not any(one.strength == "strong" for one in results.match.candidates)
-    if results.triage:
-        return len(results.triage.files) < 2
-    if results.reduce:
-        return not results.reduce.confirmed
-    if results.bisect:
-        return not results.bisect.conclusive
-    if results.explore:
-        return not results.explore.smallest
-    if results.cells is not None:
-        return any(cell.error for cell in results.cells)
-    if results.made_by not in ("run", "sweep"):
-        return False
-    if any(result.verdict == "inconclusive" for result in results.results):
-        return True
-    if results.made_by == "sweep":
-        return False
-    # Whether anything ran is judged over all shards, when they are merged.
-    return results.shard is None and all(r.verdict == "skipped" for r in results.results)

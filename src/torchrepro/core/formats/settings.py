@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from torchrepro.core.errors import InputError
 from torchrepro.core.formats.header import Backend
-from torchrepro.core.validation import OneOrMore, UserTable, parse_toml, subtable, validate
+from torchrepro.core.validation import OneOrMore, UserTable
 from torchrepro.core.versions import SpecifierText, parse_version, release_of
 
 _WAIVER_DAYS = 180
@@ -74,20 +74,12 @@ class Waiver(UserTable):
 
 
 class Settings(UserTable):
+    """An option that names a setting adds a key to these; commands/settings.py sees to that."""
+
     scripts: OneOrMore[str] = Field([])
     commands: OneOrMore[str] = Field([])
     pytest: OneOrMore[str] = Field([])
-    code: OneOrMore[str] = Field([])
-    areas: OneOrMore[str] = Field([])
-    require: OneOrMore[str] = Field([])
-    extras: OneOrMore[str] = Field([])
-    groups: OneOrMore[str] = Field([])
     waivers: OneOrMore[Waiver] = Field([])
-
-
-def parse_settings(text: str, origin: str) -> Settings:
-    table = subtable(parse_toml(text, origin), "tool", "torchrepro")
-    return validate(Settings, table or {}, f"{origin}, [tool.torchrepro]")
 
 
 def check_reasons(waivers: Sequence[Waiver]) -> None:

@@ -1,4 +1,4 @@
-"""The results file. Every report is rendered from this model alone."""
+"""Attempts, builds and the result of a case, as a results file and the evidence hold them."""
 
 import functools
 from typing import Literal
@@ -6,33 +6,12 @@ from typing import Literal
 from packaging.version import Version
 from pydantic import BaseModel, ConfigDict, Field
 
-from torchrepro.core.decisions import verdict
 from torchrepro.core.formats.header import Header, Phase, Process
 from torchrepro.core.results.frames import is_users
 from torchrepro.core.results.refusals import Refusal
-from torchrepro.core.versions import VersionText, minor, python_order, release_of
-
-FORMAT = 1
+from torchrepro.core.versions import VersionText, minor, parse_version, python_order, release_of
 
 Outcome = Literal["clean", "crash", "hang", "exception", "exit", "killed"]
-Command = Literal[
-    "run",
-    "plan",
-    "list",
-    "show",
-    "new",
-    "gate",
-    "check",
-    "rank",
-    "bisect",
-    "match",
-    "reduce",
-    "triage",
-    "explore",
-    "record",
-    "sweep",
-    "cache",
-]
 Stage = Literal["collection", "setup", "teardown", "xpass"]
 Places = dict[str, list[str]]  # each a file and a line, as in src/train.py:12
 Status = Literal["reproduced", "other-failure", "clean", "skipped", "error"]
@@ -161,6 +140,11 @@ class Build(BaseModel):
         return minor(self.python) if self.python[:1].isdigit() else self.python
 
     @property
+    def order(self) -> tuple[Version, Version]:
+        """By torch, then by Python. What is not a version comes first."""
+        return parse_version(self.torch or "") or Version("0"), python_order(self.python_minor)
+
+    @property
     def label(self) -> str:
         return f"{self.torch or 'no torch'} / py{self.python_minor}"
 
@@ -178,6 +162,7 @@ class Result(BaseModel):
     expected: bool | None = Field(False, description="Null where the header cannot say")
     summary: str = ""
     stopped: str | None = Field(None, description="Why the attempts ended before they were enough")
+    ran_out: bool = Field(False, exclude=True, description="What stopped it was the budget")
     skip_kind: SkipKind | None = None
     workaround: bool = False
     unconfirmed: bool = False
@@ -224,176 +209,6 @@ class Result(BaseModel):
             for failure in attempt.all_failures:
                 first.setdefault((failure.matched, failure.way), failure)
         return sorted(first.values(), key=lambda attempt: attempt.matched)
-
-
-class _Part(BaseModel):
-    """A part of one command's answer. Its validator is built on first use, to start sooner."""
-
-    model_config = ConfigDict(defer_build=True)
-
-
-class PlannedCell(_Part):
-    python: str
-    torch: str | None
-    backend: str | None
-    source: str | None = None
-    download_bytes: int | None = None
-    cached: bool = False
-    skipped: str | None = None
-    error: str | None = None
-
-
-class CodeRead(_Part):
-    """How much of the user's code was read."""
-
-    files: int
-    unread: dict[str, str] = Field({}, description="Each file that does not parse, and why")
-    frameworks: list[str] = Field([], description="Packages whose calls of torch were not read")
-
-
-class GateFinding(_Part):
-    """Why a case was sorted as it was, and what to do about it."""
-
-    case: str
-    category: Category
-    explanation: str
-    happens: str = ""
-    confidence: float | None = None
-    reports: list[str] = []
-    workaround: str | None = None
-    workaround_works: bool | None = Field(None, description="Null if it was not run")
-    nearest_clean: str | None = None
-    rerun: str = ""
-    bisect: str = ""
-    waiver: str = Field("", description="The waiver to paste, or the reason of the one in force")
-    unwaived: Category | None = Field(None, description="Set if a waiver can accept it")
-    ids: list[str] = Field([], description="What a waiver may call it")
-    not_tried: str | None = Field(None, description="Why it did not start, as a waiver gives it")
-    suite: str | None = None
-    after: list[str] = []
-    resembles: list[Resemblance] = []
-    ways: list[str] = Field([], description="With their counts, if it fails in several")
-    last_lines: str = Field("", description="Of the failure's output")
-    log: str | None = None
-    relevant: list[str] | None = Field(None, description="Where the user's code could meet it")
-
-
-class Gate(_Part):
-    passed: bool
-    new: list[str] = []
-    fixed: list[str] = []
-    persisting: list[str] = []
-    inconclusive: list[str] = []
-    waived: list[str] = []
-    skipped: list[str] = []
-    not_comparable: list[str] = []
-    baseline: Build | None = None
-    candidate: Build | None = None
-    unchanged: bool = False
-    findings: list[GateFinding] = []
-    missing_api: Places = Field({}, description="What the code uses, and the candidate lacks")
-
-
-class CheckFinding(_Part):
-    repro: str
-    state: Literal["affected", "unaffected", "unknown"]
-    basis: Literal["measured", "inferred", "unknown"]
-    explanation: str
-    title: str = ""
-    reports: list[str] = []
-    workaround: str | None = None
-    waiver: str | None = None
-    relevant: list[str] | None = Field(None, description="Where the user's code could meet it")
-
-
-class Check(_Part):
-    affected: list[str]
-    unaffected: list[str]
-    unknown: list[str]
-    waived: list[str] = Field([], description="Those of `affected` that a waiver covers")
-    build: Build
-    findings: list[CheckFinding] = []
-    relevant: Places | None = Field(None, description="Those of `affected` that the code can meet")
-    missing_api: Places | None = Field(None, description="What the code uses, and this torch lacks")
-    guarded_api: Places = Field({}, description="Likewise, but only used after a test for it")
-
-
-class Ranked(_Part):
-    torch: str
-    python: str
-    relevant: Places = {}
-    missing_api: Places = {}
-    affected: list[str]
-    unknown: list[str]
-    reason: str = Field("", description="What counts against it")
-
-
-class Rank(_Part):
-    releases: list[Ranked] = Field(description="Best first")
-
-
-class BisectStep(_Part):
-    """One build that was tried; steps stand in version order."""
-
-    torch: str
-    order: int = Field(description="1 for the first build tried")
-    failures: int = 0
-    attempts: int = 0
-    untested: str | None = None
-    git_version: str | None = None
-
-
-class Bisect(_Part):
-    good: str | None
-    bad: str | None
-    untested: list[str] = []
-    confidence: float = 0
-    installed: int = 0
-    conclusive: bool = False
-    finds: Literal["regression", "fix"] = "regression"
-    target: str = ""
-    python: str = ""
-    signature: str = ""
-    happens: str = ""
-    steps: list[BisectStep] = []
-    good_revision: str | None = None
-    bad_revision: str | None = None
-    compare_url: str | None = None
-    notes: list[str] = []
-    script: str | None = Field(None, description="The text of the script")
-
-
-class Match(_Part):
-    candidates: list[Resemblance] = Field(description="The likeliest first")
-    seen: str = Field("", description="What was found in the log")
-
-
-class Reduce(_Part):
-    lines_before: int
-    lines_after: int
-    candidates: int = Field(description="How many smaller scripts were tried")
-    confirmed: bool = Field(description="The result fails alike in fresh interpreters")
-    path: str = ""
-    happens: str = ""
-    finished: bool = Field(True, description="False if it was stopped, or the budget ended")
-    script: str = ""
-
-
-class Triage(_Part):
-    known: str | None = Field(description="The repro that it strongly resembles")
-    good: str | None
-    bad: str | None
-    happens: str = ""
-    resembles: list[Resemblance] = []
-    searches: list[Bisect] = Field([], description="Forwards for a fix, and back for its start")
-    affected: str = Field("", description="For a known failure, the releases on record")
-    environment: str = Field("", description="What torch's collect_env printed")
-    files: list[str] = []
-
-
-class Explore(_Part):
-    smallest: dict[str, int]
-    examples: int = 0
 
 
 @functools.cache
@@ -458,100 +273,7 @@ class Repro(Header):
     evidence: list[Record] | None = None
 
 
-class Release(_Part):
-    torch: VersionText
-    pythons: list[str] = Field(description="Those that it has wheels for")
-    assumed: str = Field(description="The one that `check` takes if none is named")
-
-
-class Fleet(_Part):
-    """What it takes to run a plan on several machines."""
-
-    shards: int
-    matrix: str | None = Field(None, description="A matrix file with every version pinned")
-
-
-class Created(_Part):
-    path: str
-    expects: str | None = Field(None, description="The failure that its header describes")
-    build_flags: list[str] = Field([], description="The flags that chose the build")
-
-
-class Recorded(_Part):
-    added: int
-    files: list[str]
-    contradictions: dict[str, list[str]] = Field({}, description="By repro: what to update")
-
-
-class CachedBuild(_Part):
-    torch: str
-    python: str
-    source: str
-    bytes: int
-    last_used: str
-    in_use: bool
-    path: str
-
-
-class CacheState(_Part):
-    builds: list[CachedBuild]
-    bytes: int
-    limit: int
-    folder: str = ""
-    freed: int | None = None
-
-
-class Shard(_Part):
+class Shard(BaseModel):
     index: int
     count: int
     plan: str = Field(description="The same in all shards of one run")
-
-
-class Results(BaseModel):
-    """What a command found. Beside `results`, only the part that is that command's is set."""
-
-    format: Literal[1] = 1
-    command: Command | None = Field(None, description="Absent from older files")
-    id: str = ""
-    complete: bool = True
-    strict: bool = False
-    results: list[Result] = []
-    errors: list[str] = Field([], description="Reasons for exit 2 that belong to no one case")
-    notes: list[str] = Field([], description="What the verdict does not cover")
-    shard: Shard | None = None
-    cells: list[PlannedCell] | None = None
-    gate: Gate | None = None
-    check: Check | None = None
-    rank: Rank | None = None
-    code: CodeRead | None = None
-    bisect: Bisect | None = None
-    match: Match | None = None
-    reduce: Reduce | None = None
-    triage: Triage | None = None
-    explore: Explore | None = None
-    fleet: Fleet | None = None
-    repros: list[Repro] | None = None
-    releases: list[Release] | None = Field(None, description="Beside the evidence; oldest first")
-    created: Created | None = None
-    recorded: Recorded | None = None
-    cache: CacheState | None = None
-
-    @property
-    def exit_status(self) -> int:
-        """0 if nothing is wrong, 1 for a finding, and 2 if it could not tell."""
-        return verdict.exit_status(self)
-
-    @property
-    def made_by(self) -> Command:
-        """The command. Older results do not name it, and are told by their parts."""
-        parts: dict[Command, object] = {
-            "gate": self.gate,
-            "check": self.check,
-            "bisect": self.bisect,
-            "explore": self.explore,
-            "plan": self.cells,
-            "list": self.repros,
-            "cache": self.cache,
-        }
-        told = (command for command, part in parts.items() if part is not None)
-        return self.command or next(told, "run")

@@ -1,0 +1,79 @@
+"""A gate's findings, as a results file holds them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from torchrepro.commands.answer import Part
+from torchrepro.core.results.model import Build, Category, Places, Resemblance, Result
+
+LISTS = ("new", "fixed", "persisting", "inconclusive", "waived", "skipped", "not_comparable")
+EXPIRED = "; its waiver expired on "
+
+
+class GateFinding(Part):
+    """Why a case was sorted as it was, and what to do about it."""
+
+    case: str
+    category: Category
+    explanation: str
+    happens: str = ""
+    confidence: float | None = None
+    reports: list[str] = []
+    workaround: str | None = None
+    workaround_works: bool | None = Field(None, description="Null if it was not run")
+    nearest_clean: str | None = None
+    rerun: str = ""
+    bisect: str = ""
+    waiver: str = Field("", description="The waiver to paste, or the reason of the one in force")
+    unwaived: Category | None = Field(None, description="Set if a waiver can accept it")
+    ids: list[str] = Field([], description="What a waiver may call it")
+    not_tried: str | None = Field(None, description="Why it did not start, as a waiver gives it")
+    suite: str | None = None
+    after: list[str] = []
+    resembles: list[Resemblance] = []
+    ways: list[str] = Field([], description="With their counts, if it fails in several")
+    last_lines: str = Field("", description="Of the failure's output")
+    log: str | None = None
+    relevant: list[str] | None = Field(None, description="Where the user's code could meet it")
+    expired: str = Field("", exclude=True, description="When the waiver that it had ran out")
+
+    @model_validator(mode="after")
+    def _as_stored(self) -> Self:
+        """A file has the date only in the explanation, and an older one has no `unwaived`."""
+        self.expired = self.explanation.partition(EXPIRED)[2]
+        if self.unwaived is None and self.waiver:
+            self.unwaived = "inconclusive" if self.category == "inconclusive" else "new"
+        return self
+
+
+class Gate(Part):
+    passed: bool
+    new: list[str] = []
+    fixed: list[str] = []
+    persisting: list[str] = []
+    inconclusive: list[str] = []
+    waived: list[str] = []
+    skipped: list[str] = []
+    not_comparable: list[str] = []
+    baseline: Build | None = None
+    candidate: Build | None = None
+    unchanged: bool = False
+    findings: list[GateFinding] = []
+    missing_api: Places = Field({}, description="What the code uses, and the candidate lacks")
+
+
+def by_case(results: Sequence[Result], side: str) -> dict[tuple[str | None, str], Result]:
+    """One side's results by suite and name, since two suites may hold the same test."""
+    return {(result.suite, result.name): result for result in results if result.side == side}
+
+
+def by_reason(findings: Sequence[GateFinding]) -> list[list[GateFinding]]:
+    """The tests of a suite that were not tried for one reason together, and the rest alone."""
+    groups: dict[object, list[GateFinding]] = defaultdict(list)
+    for index, finding in enumerate(findings):
+        is_shared = finding.suite and finding.not_tried
+        groups[(finding.suite, finding.not_tried) if is_shared else index].append(finding)
+    return list(groups.values())

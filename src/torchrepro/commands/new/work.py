@@ -1,0 +1,67 @@
+"""`new`: writes a repro, blank or around a script that is seen to fail."""
+
+import dataclasses
+import re
+
+from torchrepro.builds.requests import is_torch
+from torchrepro.catalogue.targets import Target, display_path, load_script
+from torchrepro.commands.context import Context
+from torchrepro.commands.new.answer import Created, NewAnswer
+from torchrepro.commands.new.request import NewRequest
+from torchrepro.commands.new.scaffold import BLANK_BODY, repro_text
+from torchrepro.core.errors import InputError, TorchreproError
+from torchrepro.core.privacy.secrets import without_login
+from torchrepro.core.results.model import Attempt, Build
+from torchrepro.core.text import storable
+from torchrepro.core.versions import parse_version
+from torchrepro.engine.copies import confined, harms, needs_more_rights
+from torchrepro.files import check_writable, write_text
+
+
+def carry_out(request: NewRequest, context: Context) -> NewAnswer:
+    name = request.name.removesuffix(".py")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,99}", name):
+        raise InputError(f"{name!r} cannot be an id; use lower-case letters, digits and _")
+    path = request.path
+    if path.exists():
+        raise InputError(f"{path} exists already; choose another name")
+    check_writable(path)
+    body, dependencies, seen = BLANK_BODY, ["torch"], None
+    if request.script:
+        source = request.script / "repro.py" if request.script.is_dir() else request.script
+        script = load_script(source)
+        pins = (r.removeprefix("torch==") for r in script.metadata.dependencies)
+        pinned = next(filter(parse_version, pins), None)  # as `triage` writes it
+        if pinned and not request.names_a_build:
+            request = request.replace(torch=pinned)
+        body, seen = script.source, _see_it_fail(request, script, context)
+        own = [*script.metadata.dependencies, *request.with_]
+        # A header can hold no path, and an address may hold a credential.
+        dependencies += [r for r in own if not (is_torch(r) or r.startswith("/"))]
+        dependencies = list(map(without_login, dependencies))
+    write_text(path, repro_text(body, dependencies, seen, request.timeout))
+    shown = storable(display_path(path.absolute()))
+    chosen = {"--torch": request.torch, "--python": request.python}
+    flags = [word for flag, value in chosen.items() if value for word in (flag, str(value))]
+    created = Created(path=shown, expects=seen and seen[0].title, build_flags=flags)
+    return NewAnswer(created=created)
+
+
+def _see_it_fail(request: NewRequest, script: Target, context: Context) -> tuple[Attempt, Build]:
+    if not request.names_a_build:
+        raise InputError("say where the script fails: --torch VERSION, or --python with a path")
+    headerless = dataclasses.replace(script.metadata, header=None)
+    script = dataclasses.replace(script, metadata=headerless)
+    result = context.engine.run_case(confined(context.only_case(request, script), request.writable))
+    if refusals := [refusal for attempt in result.attempts for refusal in harms(attempt)]:
+        raise needs_more_rights(script.words[0], list(dict.fromkeys(refusals)))
+    failure = next(iter(result.distinct_failures), None)
+    if failure and failure.message.startswith(("FileNotFoundError", "ModuleNotFoundError")):
+        raise TorchreproError(
+            f"a repro runs in an empty folder, and there {script.words[0]} cannot start:"
+            f" {failure.message}"
+        )
+    if failure is None or failure.outcome == "killed":
+        why = failure.title if failure else result.summary
+        raise TorchreproError(f"no signature to learn on {result.build.label}: {why}")
+    return failure, result.build

@@ -1,1 +1,0 @@
-"""What the HTML pages show, worked out for their templates."""
