@@ -15,7 +15,8 @@ from torchrepro.builds.index.wheels import Wheel
 from torchrepro.core.decisions import statistics
 from torchrepro.core.decisions.evidence import Evidence, contradictions
 from torchrepro.core.errors import InputError
-from torchrepro.core.failures.signatures import matches, same_failure, signature_of
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
+from torchrepro.core.failures.signatures import matches, signature_of
 from torchrepro.core.failures.symbols import short_name
 from torchrepro.core.formats.header import Signature, parse_script
 from torchrepro.core.formats.matrix import parse_matrix, python_request
@@ -142,8 +143,10 @@ def crash(*functions):
 def test_signatures_survive_another_build_but_not_another_fault():
     plain = crash("c10d::Store::get(std::string const&)", "caller()")
     inlined = crash("void at::helper<float>(int) [clone .isra.0]", "c10d::Store::get[abi:cxx11]()")
-    assert same_failure(plain, inlined)
-    assert not same_failure(plain, crash("at::native::add(at::Tensor const&)"))
+    assert is_same_failure(plain, inlined, Sameness.ANY_BUILD)
+    assert not is_same_failure(
+        plain, crash("at::native::add(at::Tensor const&)"), Sameness.ANY_BUILD
+    )
     assert short_name("__strlen_avx2") == short_name("__strlen_evex") == "strlen"
 
 

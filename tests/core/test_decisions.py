@@ -12,7 +12,8 @@ from torchrepro.core.decisions.evidence import Evidence
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import sort_case, sort_test
 from torchrepro.core.decisions.subsets import smallest_enough
-from torchrepro.core.failures.signatures import same_failure, signature_of, users_lines
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
+from torchrepro.core.failures.signatures import signature_of, users_lines
 from torchrepro.core.formats.header import Header
 from torchrepro.core.results.model import (
     Attempt,
@@ -178,7 +179,8 @@ IN_WORKER = 'ProcessRaisedException: \nTraceback:\n  File "/job.py", line {}, in
     ],
 )
 def test_exceptions_are_the_same_by_type_and_place_and_not_by_their_values(one, other, same):
-    assert same_failure(one, other) == same_failure(other, one) == same
+    assert is_same_failure(one, other, Sameness.ANY_BUILD) == same
+    assert is_same_failure(other, one, Sameness.ANY_BUILD) == same
 
 
 @given(strategies.integers(1, 60), strategies.sets(strategies.integers(0, 59), min_size=1))

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from torchrepro.core.failures.signatures import same_failure, signature_of, title_of
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
+from torchrepro.core.failures.signatures import signature_of, title_of
 from torchrepro.core.results.model import Attempt, NativeFrame, Stack
 
 LIBRARY = """
@@ -94,7 +95,9 @@ def test_a_daemon_thread_at_exit_is_one_failure_whatever_it_was_calling():
         abort(ended, f"THPVariable_{op}@libtorch_python.so", bottom) for op in ("add", "mul")
     )
     assert add.signature == mul.signature
-    assert not same_failure(add, abort(ended, "c10d::runLoop@libtorch_cpu.so"))
+    assert not is_same_failure(
+        add, abort(ended, "c10d::runLoop@libtorch_cpu.so"), Sameness.ANY_BUILD
+    )
 
 
 def test_the_title_skips_frames_of_helper_libraries():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torchrepro.core.decisions.subsets import smallest_enough
-from torchrepro.core.failures.signatures import same_failure
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
 from torchrepro.core.failures.suite import Pass
 from torchrepro.core.results.model import Attempt
 
@@ -39,7 +39,7 @@ class Culprits:
                 for name in [
                     name
                     for name in left
-                    if _is_alike(again.failure_of(name), left[name].attempts[name])
+                    if _repeats_all(again.failure_of(name), left[name].attempts[name])
                 ]:
                     found[name] = Recipe(after)
                     del left[name]
@@ -56,7 +56,7 @@ class Culprits:
 
     def _needed_before(self, name: str, record: Pass) -> tuple[str, ...] | None:
         def fails(after: Sequence[str]) -> bool:
-            return _is_alike(self._try([name], after).failure_of(name), record.attempts[name])
+            return _repeats_all(self._try([name], after).failure_of(name), record.attempts[name])
 
         self._say(f"{name}: trying it alone")
         if fails([]):
@@ -81,7 +81,7 @@ class Culprits:
         stray = record.stray
 
         def fails(tests: Sequence[str]) -> bool:
-            return _is_alike(self._try(list(tests), ()).stray, stray)
+            return _repeats_all(self._try(list(tests), ()).stray, stray)
 
         self._say("looking for the test that makes pytest fail outside any test")
         if fails([]):
@@ -122,8 +122,11 @@ def _confirmed(items: list[str], fails: Callable[[Sequence[str]], bool]) -> list
     return needed if needed == items or fails(needed) else None
 
 
-def _is_alike(failure: Attempt | None, first: Attempt | None) -> bool:
-    if failure is None or first is None:
+def _repeats_all(again: Attempt | None, first: Attempt | None) -> bool:
+    """Whether each failure of a test's first run happened again, as several subtests' may."""
+    if again is None or first is None:
         return False
-    again = failure.all_failures
-    return all(any(same_failure(one, other) for other in again) for one in first.all_failures)
+    return all(
+        any(is_same_failure(known, one, Sameness.ANY_BUILD) for one in again.all_failures)
+        for known in first.all_failures
+    )

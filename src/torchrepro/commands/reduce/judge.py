@@ -11,7 +11,7 @@ from pathlib import Path
 
 from torchrepro.core.decisions.statistics import attempts_for
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.failures.sameness import fails_alike
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
 from torchrepro.core.privacy.secrets import hide, secrets_in
 from torchrepro.core.reduction.privacy import Privacy
 from torchrepro.core.results.model import Attempt, Result
@@ -106,7 +106,7 @@ class Trier:
         folders = (Path.cwd(), self._copy.modules, self._out.parent)
         would_harm = any(os.path.lexists(folder / path) for folder in folders for path in unusual)
         is_harmless = not would_harm and self._usual_refusals.issuperset(attempt.refused)
-        return is_harmless and fails_alike(attempt, self._failure)
+        return is_harmless and is_same_failure(attempt, self._failure, Sameness.ANY_SCRIPT)
 
     def _has_dynamo(self) -> bool:
         return (self._case.cell.torch or "").startswith("2.")

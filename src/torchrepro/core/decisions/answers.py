@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from torchrepro.core.decisions import verdict
-from torchrepro.core.failures.signatures import lacks_api, same_failure
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
+from torchrepro.core.failures.signatures import lacks_api
 from torchrepro.core.results.model import Attempt, Result
 
 
@@ -38,9 +39,10 @@ def answer(result: Result, earlier: Result | None, confidence: float) -> Answer:
 
 def matching_only(result: Result, failure: Attempt) -> Result:
     """The result in which only attempts that are the same as `failure` count as matches."""
-    alike = {other.way for other in result.distinct_failures if same_failure(other, failure)}
-    attempts = [
-        attempt.model_copy(update={"matched": attempt.failed and attempt.way in alike})
-        for attempt in result.attempts
-    ]
+    # Only the first attempt of each way keeps its stacks, so a repeat goes by that one.
+    ways = [f for f in result.distinct_failures if is_same_failure(f, failure, Sameness.ANY_BUILD)]
+    attempts = []
+    for one in result.attempts:
+        matched = one.failed and any(is_same_failure(one, way, Sameness.REPEAT) for way in ways)
+        attempts.append(one.model_copy(update={"matched": matched}))
     return result.model_copy(update={"attempts": attempts})

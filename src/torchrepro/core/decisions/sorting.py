@@ -5,7 +5,7 @@ The rule, from which every category follows:
 - A side counts as tried only if the target started, loaded that build's torch, was watched
   throughout, reached its real end, and met nothing that the other side left. The engine stops a
   side that falls short, or says so in its attempts; `_earned` lets no such case pass.
-- Two failures are the same only if their kind and place are: see `signatures.same_failure`.
+- Two failures are the same only if their kind and place are: see `Sameness.ANY_BUILD`.
 - Nothing that the user named is dropped or merged: what ran on the baseline must run on the
   candidate, and each failure of a test counts by itself.
 - Whatever is not shown to pass is inconclusive, which exits 2.
@@ -16,12 +16,8 @@ from dataclasses import dataclass
 
 from torchrepro.core.decisions.rates import LOOKS, Count, More, Policy, compare
 from torchrepro.core.decisions.statistics import chance_of_excess
-from torchrepro.core.failures.signatures import (
-    exception_type,
-    is_locatable,
-    lacks_api,
-    same_failure,
-)
+from torchrepro.core.failures.sameness import Sameness, is_same_failure
+from torchrepro.core.failures.signatures import exception_type, is_locatable, lacks_api
 from torchrepro.core.results.model import Attempt, Category, Result
 
 _PASSING = ("clean", "fixed", "persisting", "skipped")
@@ -207,7 +203,7 @@ def ways_of(baseline: Result, candidate: Result) -> list[str]:
     """Every way in which a case fails, with its counts, if there is more than one."""
     ways: list[Attempt] = []
     for failure in (*candidate.distinct_failures, *baseline.distinct_failures):
-        if not any(way.matched == failure.matched and same_failure(way, failure) for way in ways):
+        if not _same_among(ways, failure):
             ways.append(failure)
     counted = (
         f"{way.title}: {_counts(_count(baseline, way, True), _count(candidate, way, True))}"
@@ -305,8 +301,12 @@ def _count(result: Result, failure: Attempt, own: bool) -> Count:
     """All the signatures that a header accepts are one failure."""
     if failure.matched and not own:
         return Count(result.matches, len(result.attempts))
-    ways = (other for other in result.distinct_failures if other.matched == failure.matched)
-    return _having(result, [other for other in ways if same_failure(other, failure)])
+    return _having(result, _same_among(result.distinct_failures, failure))
+
+
+def _same_among(ways: list[Attempt], failure: Attempt) -> list[Attempt]:
+    same = (way for way in ways if is_same_failure(way, failure, Sameness.ANY_BUILD))
+    return [way for way in same if way.matched == failure.matched]
 
 
 def _having(result: Result, ways: list[Attempt]) -> Count:

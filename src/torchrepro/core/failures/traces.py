@@ -4,9 +4,9 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from torchrepro.core.failures.signatures import library_frames, place_of
+from torchrepro.core.failures.signatures import blamed_stack, first_line, library_frames, place_of
 from torchrepro.core.results.frames import installed_name, is_users
-from torchrepro.core.results.model import Attempt, PythonFrame, Stack, Trace
+from torchrepro.core.results.model import Attempt, PythonFrame, Trace
 
 _MOST_FRAMES = 8
 _MOST_MESSAGES = 6
@@ -20,9 +20,7 @@ NOTABLE = re.compile(
 
 def normalised(message: str) -> str:
     """One line, with no folder, address or number."""
-    line = re.sub(
-        r"(?<![\w.~-])[\w.~-]*(?:/[\w.+-]+)*/(?=[\w.+-])", "", message.strip().split("\n")[0][:400]
-    )
+    line = re.sub(r"(?<![\w.~-])[\w.~-]*(?:/[\w.+-]+)*/(?=[\w.+-])", "", first_line(message)[:400])
     return " ".join(
         re.sub(r"\b(?!c10\b)(?:0x[0-9a-f]+|[0-9a-f]*\d[0-9a-f.]*)\b", "N", line).split()
     )[:200]
@@ -37,7 +35,7 @@ def trace_of(attempt: Attempt) -> Trace:
     messages = notable_in(attempt.output.splitlines())
     if attempt.outcome == "exception":
         messages = [normalised(attempt.message)]
-    blamed = attempt.stacks[0] if attempt.stacks else Stack()
+    blamed = blamed_stack(attempt)
     beside = next((stack.python for stack in attempt.stacks if stack.python), [])
     trace = trace_of_frames(blamed.python or beside)
     trace.outcome, trace.signal, trace.phase = attempt.outcome, attempt.signal, attempt.phase
