@@ -3,22 +3,24 @@
 import dataclasses
 import re
 from collections.abc import Sequence
-from urllib.parse import unquote, urlsplit
 
 from packaging.version import Version
 
 from torchrepro.builds.index.sources import DEFAULT, Source, parse_source, source_at
-from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.index.wheels import Wheel, filename_in
+from torchrepro.builds.install.projects import Locking
+from torchrepro.builds.install.uv import UvFailed
 from torchrepro.builds.interpreters import describe
+from torchrepro.builds.pins.file import WrongPython
 from torchrepro.builds.pins.pinned import Pinned
 from torchrepro.builds.requests import BuildRequest, exact_version
-from torchrepro.builds.resolver import NoSuchVersion, Resolver, source_for
+from torchrepro.builds.resolver import NoSuchVersion, NoWheel, Resolver, source_for
 from torchrepro.builds.spec import BuildSpec
-from torchrepro.core.errors import BuildError, InputError, TorchreproError
+from torchrepro.core.errors import BuildError, InputError, NamesNoTorch, TorchreproError
 from torchrepro.core.formats.matrix import torch_request
 from torchrepro.core.versions import minor
 
-_MAY_SUIT_ANOTHER_PYTHON = re.compile(r"wheel|requires? Python|for Python \S+ on|Failed to build")
+_UV_BLAMES_THE_PYTHON = re.compile(r"wheel|requires? Python|Failed to build")
 
 
 def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list[BuildSpec]:
@@ -39,21 +41,22 @@ def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list
 def _shared_python(resolver: Resolver, requests: Sequence[BuildRequest]) -> str:
     """Find the newest Python that suits all. For a pin file, only resolving it can tell."""
     undecided = [request for request in requests if request.python is None]
-    files = [request for request in undecided if request.kind == "file"]
+    has_file = any(request.kind == "file" for request in undecided)
     wheels = [_wheels(resolver, r, None)[0] for r in undecided if r.kind == "version"]
     # Beside an existing environment, changing Python as well would be a surprise.
     existing = [minor(describe(r.build).version) for r in requests if r.kind == "environment"]
     errors: list[TorchreproError] = []
     will_do = None  # for the catalogue, although some other package does not build on it
-    for python in dict.fromkeys([*existing, *(resolver.candidates() if files else ())]):
+    pythons = resolver.provider.pythons
+    for python in dict.fromkeys([*existing, *(pythons.minors() if has_file else ())]):
         if not all(any(wheel.supports(python) for wheel in each) for each in wheels):
             continue
-        if not (python in existing or resolver.may_have(python)):
+        if python not in existing and python not in pythons.minors():  # a download has failed
             continue
         try:
             specs = [_resolve(resolver, r, python) for r in undecided if r.kind != "environment"]
-        except TorchreproError as error:
-            if not _MAY_SUIT_ANOTHER_PYTHON.search(str(error)):
+        except (NoWheel, NamesNoTorch, WrongPython, UvFailed) as error:
+            if isinstance(error, UvFailed) and not _UV_BLAMES_THE_PYTHON.search(str(error)):
                 raise
             errors.append(error)
             continue
@@ -64,7 +67,7 @@ def _shared_python(resolver: Resolver, requests: Sequence[BuildRequest]) -> str:
     if will_do:
         return will_do
     if errors:
-        telling = (error for error in errors if "requires Python" not in str(error))
+        telling = (error for error in errors if not isinstance(error, WrongPython))
         raise InputError(f"no Python here suits all the builds. {next(telling, errors[0])}")
     return resolver.choose_python(wheels)
 
@@ -97,15 +100,13 @@ def _wheels(
 
 
 def _from_file(resolver: Resolver, request: BuildRequest, python: str) -> BuildSpec:
-    from torchrepro.builds.install.projects import Change
-
     exact, source = _torch_from_elsewhere(request, python)
     if exact:
         return _with_torch_from(resolver, request, python, exact, source)
-    locked = resolver.provider.projects.lock(request.file, python, Change(source=source))
+    locked = resolver.provider.projects.lock(Locking(request.file, python, source=source))
     torch = locked.get("torch")
     if torch is None:
-        raise InputError(
+        raise NamesNoTorch(
             f"{request.build} installs no torch for Python {python} on Linux. Give the file that"
             " does, choose an --extra or --group, or give a torch version and this as --project."
         )
@@ -118,7 +119,7 @@ def _from_file(resolver: Resolver, request: BuildRequest, python: str) -> BuildS
         locked=locked,
         own=spec.own or locked,
         own_file=spec.own_file or request.build,
-        choices=tuple(request.file.flags),
+        choices=request.file.flags,
         # A file at another revision cannot be named on a command line.
         pin_file=None if request.read else request.build,
     )
@@ -151,14 +152,11 @@ def _torch_from_elsewhere(request: BuildRequest, python: str) -> tuple[str | Non
 
 def _wheels_of(resolver: Resolver, torch: Pinned, python: str) -> tuple[list[Wheel], Source]:
     if torch.url is None:
-        assert torch.version
-        return resolver.wheels(torch.version, torch.source, python), torch.source
-    wheel = torch.wheel
-    if wheel is None:
-        filename = unquote(urlsplit(torch.url).path.rpartition("/")[2])
-        raise InputError(f"{filename} is not a torch wheel for this machine")
+        return resolver.wheels(str(torch.version), torch.source, python), torch.source
+    if torch.wheel is None:
+        raise NamesNoTorch(f"{filename_in(torch.url)} is not a torch wheel for this machine")
     folder = str(torch.path.parent) if torch.path else torch.url.rpartition("/")[0]
-    return [wheel], source_at(folder)
+    return [torch.wheel], source_at(folder)
 
 
 def _describe_file(resolver: Resolver, request: BuildRequest, spec: BuildSpec) -> None:

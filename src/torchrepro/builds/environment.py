@@ -1,5 +1,6 @@
 """A build that is ready to run, and what it says about itself."""
 
+import contextlib
 import functools
 import os
 import platform
@@ -27,6 +28,8 @@ _HOOK_LOADER = (
 
 
 class Facts(BaseModel):
+    """What a build says about itself when its torch is imported."""
+
     torch: str
     git_version: str | None = None
     folder: str | None = None
@@ -41,15 +44,17 @@ def machine_may_have_gpu() -> bool:
 
 @dataclass
 class Environment:
+    """An installed build, or an interpreter of the user's."""
+
     python: Path
     build: Build
     folder: Path | None  # None: the user's own, which is never written to
     facts: Facts | None = None
     import_failure: Attempt | None = None
-    _is_hooked: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def variables(self, *, for_repro: bool) -> dict[str, str]:
+        """The environment variables of a process that runs in it."""
         dropped = {"PYTHONHOME"} if self.folder else set()
         if for_repro:
             dropped |= _NOT_FOR_REPROS - (set() if self.folder else {"PYTHONPATH"})
@@ -77,29 +82,21 @@ class Environment:
     def probe(self, names: Collection[str], run: Callable[[list[str]], Attempt]) -> None:
         """Import torch once under supervision, unless all that is asked is known already."""
         with self._lock:
-            if self.folder and not self._is_hooked:
+            if self.folder:
                 _plant_hook(self.folder)
-                self._is_hooked = True
             if self.build.torch is None or self.import_failure:
                 return
             # GPUs come and go, so on a machine that may have some nothing is taken from disk.
-            if self.facts is None and not machine_may_have_gpu():
-                self.facts = self._saved_facts()
+            if self.folder and self.facts is None and not machine_may_have_gpu():
+                with contextlib.suppress(OSError, ValidationError):
+                    saved = Facts.model_validate_json((self.folder / "probe.json").read_bytes())
+                    self.facts = saved.model_copy(update={"gpus": 0})
             known = set(self.facts.api) if self.facts else set()
             if self.facts is None or not known.issuperset(names):
                 self._ask(sorted(known.union(names)), run)
             if self.facts:
                 told = {"torch": self.facts.torch, "git_version": self.facts.git_version}
                 self.build = self.build.model_copy(update=told)
-
-    def _saved_facts(self) -> Facts | None:
-        try:
-            saved = self.folder and (self.folder / "probe.json").read_bytes()
-            return (
-                Facts.model_validate_json(saved).model_copy(update={"gpus": 0}) if saved else None
-            )
-        except (OSError, ValidationError):
-            return None
 
     def _ask(self, names: list[str], run: Callable[[list[str]], Attempt]) -> None:
         with tempfile.NamedTemporaryFile(prefix="torchrepro-") as report:
@@ -121,10 +118,6 @@ def _plant_hook(folder: Path) -> None:
             write_text(packages / "torchrepro.pth", _HOOK_LOADER)
 
 
-def this_platform() -> str:
-    return f"{platform.system().lower()}-{platform.machine()}"
-
-
 @functools.cache
 def cpu_features() -> frozenset[str]:
     """As Linux names them: `flags` on x86, and `Features` on Arm."""
@@ -133,7 +126,9 @@ def cpu_features() -> frozenset[str]:
     return frozenset(listed.partition(":")[2].split())
 
 
-def this_cpu() -> str:
-    """The features by which torch and its libraries choose their kernels."""
+def build_here(python: str, torch: str | None, **more: str | None) -> Build:
+    """Describe a build with this machine, and the features by which torch chooses its kernels."""
     chosen_by = ("avx2", "avx512f", "avx512_vnni", "avx512_bf16", "amx_tile", "sve", "bf16")
-    return " ".join(feature for feature in chosen_by if feature in cpu_features())
+    cpu = " ".join(feature for feature in chosen_by if feature in cpu_features())
+    machine = f"{platform.system().lower()}-{platform.machine()}"
+    return Build(python=python, torch=torch, platform=machine, cpu=cpu, **more)

@@ -9,11 +9,13 @@ from packaging.version import Version
 
 from torchrepro.builds.index.sources import Source
 from torchrepro.builds.index.wheels import Wheel
-from torchrepro.builds.resolver import NoWheel, Resolver, source_for
+from torchrepro.builds.resolver import NoWheel, Resolver, is_nightly, source_for
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.formats.matrix import torch_request
 from torchrepro.core.versions import OLDEST_TORCH, parse_version
+
+_Line = dict[Version, list[Wheel]]
 
 
 @dataclass(frozen=True)
@@ -33,24 +35,21 @@ def _date_in(bound: str) -> int | None:
         return None
 
 
-def _is_nightly(bound: str) -> bool:
-    if _date_in(bound):
-        return True
+def _torch_in(bound: str) -> str:
     try:
-        torch = torch_request(bound)
+        return "nightly" if _date_in(bound) else torch_request(bound)
     except ValueError as error:
         raise InputError(f"{error}, or a nightly's date like 2026-11-30") from None
-    version = parse_version(torch)
-    return torch == "nightly" or (version is not None and version.is_devrelease)
 
 
 def find_history(
     resolver: Resolver, good: str | None, bad: str, python: str | None, source_name: str | None
 ) -> History:
-    nightly = _is_nightly(bad)
-    if good and _is_nightly(good) != nightly:
+    """List the builds between two bounds. Without `good`, start at the oldest that is supported."""
+    nightly = is_nightly(_torch_in(bad))
+    if good and is_nightly(_torch_in(good)) != nightly:
         raise InputError("releases and nightlies are not one line; give two of a kind as bounds")
-    source = source_for("nightly" if _date_in(bad) else torch_request(bad), source_name)
+    source = source_for(_torch_in(bad), source_name)
     line = _line(resolver.provider.index.wheels(source), bad, nightly)
     if not line:
         raise BuildError(
@@ -62,15 +61,15 @@ def find_history(
     order = list(line)
     last = order.index(ends[-1])
     first = order.index(ends[0]) if good else min(last, sum(v < OLDEST_TORCH for v in order))
-    span = order[min(first, last) : max(first, last) + 1]
-    python = python or _choose_python(resolver, line, span, ends)
+    span = {version: line[version] for version in order[min(first, last) : max(first, last) + 1]}
+    python = python or _choose_python(resolver, span, ends)
     specs: dict[Version, BuildSpec | None] = {}
-    for version in span:
+    for version, wheels in span.items():
         try:
-            specs[version] = resolver.pick(line[version], python, source)
+            specs[version] = resolver.pick(wheels, python, source)
         except NoWheel as error:
             if version in ends:
-                raise InputError(f"{error}. {_offers(resolver, line, span)}") from None
+                raise InputError(f"{error}. {_offers(resolver, span)}") from None
             # A day without a nightly for this Python is like any day without one.
             if not nightly and (specs or good):
                 specs[version] = None
@@ -78,18 +77,14 @@ def find_history(
     return History([str(v) for v in ordered], [specs[v] for v in ordered], python, first > last)
 
 
-def _line(wheels: Sequence[Wheel], bad: str, nightly: bool) -> dict[Version, list[Wheel]]:
+def _line(wheels: Sequence[Wheel], bad: str, nightly: bool) -> _Line:
     """Oldest first, and of one flavour: that of --bad, or else the plainest."""
-    usable = [
-        wheel
-        for wheel in wheels
-        if not wheel.yanked
-        and (wheel.version.is_devrelease if nightly else not wheel.version.is_prerelease)
-    ]
     named = None if _date_in(bad) else parse_version(bad)
     by_version = defaultdict(list)
-    for wheel in usable:
-        if not (named and named.local) or wheel.version.local == named.local:
+    for wheel in wheels:
+        is_of_kind = wheel.version.is_devrelease if nightly else not wheel.version.is_prerelease
+        is_of_flavour = not (named and named.local) or wheel.version.local == named.local
+        if is_of_kind and is_of_flavour and not wheel.yanked:
             by_version[Version(wheel.version.public)].append(wheel)
     line = {}
     for public in sorted(by_version, key=lambda version: (version.dev or 0, version)):
@@ -98,9 +93,7 @@ def _line(wheels: Sequence[Wheel], bad: str, nightly: bool) -> dict[Version, lis
     return line
 
 
-def _locate(
-    resolver: Resolver, line: dict[Version, list[Wheel]], bound: str, source: Source
-) -> Version:
+def _locate(resolver: Resolver, line: _Line, bound: str, source: Source) -> Version:
     oldest = next(iter(line))
     version = None if _date_in(bound) else parse_version(bound)
     day = _date_in(bound) or (version.dev if version else None)
@@ -123,26 +116,22 @@ def _locate(
     return same[0]
 
 
-def _choose_python(
-    resolver: Resolver, line: dict[Version, list[Wheel]], span: list[Version], ends: list[Version]
-) -> str:
-    supported = {version: resolver.pythons_of(line[version]) for version in span}
+def _choose_python(resolver: Resolver, span: _Line, ends: list[Version]) -> str:
+    supported = {version: resolver.pythons_of(wheels) for version, wheels in span.items()}
     usable = [p for p in supported[ends[0]] if all(p in supported[end] for end in ends)]
     if not usable:
-        raise InputError(
-            f"no Python has wheels for both {ends[0]} and {ends[-1]}. "
-            + _offers(resolver, line, span)
-        )
+        problem = f"no Python has wheels for both {ends[0]} and {ends[-1]}"
+        raise InputError(f"{problem}. {_offers(resolver, span)}")
     everywhere = [p for p in usable if all(p in pythons for pythons in supported.values())]
     python = resolver.newest_obtainable(everywhere if len(ends) == 2 and everywhere else usable)
     resolver.provider.progress.say(f"Using Python {python}; --python chooses another.")
     return python
 
 
-def _offers(resolver: Resolver, line: dict[Version, list[Wheel]], span: list[Version]) -> str:
+def _offers(resolver: Resolver, span: _Line) -> str:
     reach = defaultdict(list)
-    for version in span:
-        for python in resolver.pythons_of(line[version]):
+    for version, wheels in span.items():
+        for python in resolver.pythons_of(wheels):
             reach[python].append(version)
     ranges = [f"{v[0]} to {v[-1]} on Python {python}" for python, v in reach.items() if len(v) > 1]
     return "These ranges work: " + "; ".join(ranges) if ranges else "No two of them share a Python"

@@ -6,12 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchrepro.core.errors import BrokenInterpreter, InputError
 from torchrepro.core.versions import is_python_version
+from torchrepro.files import NoSuchFile, Reader, read_text
 
 # Finds torch's version without importing it. Runs on any Python 3.
 _DESCRIBE = """
@@ -63,12 +63,12 @@ def version_of(python: str) -> str:
     return python if is_python_version(python) else describe(python).version
 
 
-def pinned_python(read: Callable[[Path], bytes] | None = None) -> str | None:
+def pinned_python(read: Reader | None = None) -> str | None:
     """The version in the folder's .python-version. `read` may serve a git revision."""
     path = Path(".python-version")
     try:
-        text = (read or Path.read_bytes)(path).decode("utf-8-sig", errors="replace")
-    except FileNotFoundError:
+        text = read_text(path, read=read)
+    except NoSuchFile:
         return None
     lines = (line.partition("#")[0].strip() for line in text.splitlines())
     word = next(filter(None, lines), "system").split()[0].lower()

@@ -1,34 +1,28 @@
 """A BUILD argument: a version, an interpreter, an environment, or the file that pins torch."""
 
-import functools
 import os
 import sys
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from typing import TYPE_CHECKING, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.index.wheels import Wheel, filename_in
 from torchrepro.builds.interpreters import version_of
-from torchrepro.core.errors import InputError
+from torchrepro.core.errors import InputError, NamesNoTorch
 from torchrepro.core.formats.matrix import torch_request
 from torchrepro.core.privacy.secrets import redact
 from torchrepro.core.validation import parse_toml, subtable
-from torchrepro.core.versions import allows
-from torchrepro.files import read_text
+from torchrepro.files import Reader, read_text
 
-if TYPE_CHECKING:
-    from torchrepro.builds.pins import Pins
-    from torchrepro.builds.pins.file import Choice
+if TYPE_CHECKING:  # imported where needed: `list` and most checks read no pin file
+    from torchrepro.builds.pins.file import PinFile
+    from torchrepro.builds.pins.listing import Pins
 
 _ANY_PYTHON = [f"3.{sys.version_info.minor}", *(f"3.{minor}" for minor in range(15, 6, -1))]
-
-
 _IN_A_FOLDER = ("uv.lock", "poetry.lock", "pylock.toml", "pyproject.toml", "requirements.txt")
 
 
@@ -40,31 +34,22 @@ class ProjectFile:
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     package: Path | None = None  # a folder to install although the file does not say so
-    read: Callable[[Path], bytes] | None = None  # reads files at another git revision
+    read: Reader | None = None  # reads files at another git revision
     changed: tuple[Path, ...] = ()  # files that can hold pins, and differ at that revision
 
-    @property
-    def chosen(self) -> tuple["Choice", ...]:
-        from torchrepro.builds.pins.file import Choice
+    def open(self, python: str) -> "PinFile":
+        """`python` is a version or an interpreter."""
+        from torchrepro.builds.pins.file import Choice, PinFile
 
-        extras = (Choice("extra", name) for name in self.extras)
-        return (*extras, *(Choice("group", name) for name in self.groups))
-
-    def allows(self, python: str) -> bool:
-        """False only if the file says that it is not for this Python."""
-        from torchrepro.builds.pins import read_listing
-        from torchrepro.builds.pins.file import PinFile, read_bytes
-
-        try:
-            listing = read_listing(PinFile(self.path, python, self.read or read_bytes, self.chosen))
-        except InputError:
-            return True
-        return allows(listing.requires_python, python)
+        chosen = [Choice("extra", name) for name in self.extras]
+        chosen += [Choice("group", name) for name in self.groups]
+        return PinFile(self.path, version_of(python), self.read, tuple(chosen))
 
     @property
-    def flags(self) -> list[str]:
+    def flags(self) -> tuple[str, ...]:
         """How a command line chooses these parts."""
-        return [word for kind, name in self.chosen for word in (f"--{kind}", name)]
+        parts = {"--extra": self.extras, "--group": self.groups}
+        return tuple(word for flag in parts for name in parts[flag] for word in (flag, name))
 
 
 def find_project_file(
@@ -93,12 +78,14 @@ def find_project_file(
 
 @dataclass(frozen=True)
 class BuildRequest:
+    """A BUILD argument as it was typed, with the flags that go with it."""
+
     build: str
     python: str | None = None
     source: str | None = None
     requirements: tuple[str, ...] = ()
     source_beats_file: bool = False
-    read: Callable[[Path], bytes] | None = None  # reads a pin file at another git revision
+    read: Reader | None = None  # reads a pin file at another git revision
     changed: tuple[Path, ...] = ()  # files that can hold pins, and differ at that revision
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
@@ -109,12 +96,13 @@ class BuildRequest:
         return ProjectFile(path, self.extras, self.groups, None, self.read, self.changed)
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Literal["version", "environment", "file"]:
         try:
             torch_request(self.build)
         except ValueError as error:
-            path = Path(self.build).expanduser()
-            if self.read is None and (path.is_dir() or _is_program(path)):
+            path = self.file.path
+            is_python = path.name.startswith("python") and os.access(path, os.X_OK)
+            if self.read is None and (path.is_dir() or is_python):
                 return "environment"
             if self.read or path.is_file():
                 return "file"
@@ -122,50 +110,43 @@ class BuildRequest:
         return "version"
 
     def pins(self, python: str | None) -> "Pins":
-        """Without a Python, for the first one that the file has a torch for."""
-        return next(self._read([python] if python else _ANY_PYTHON))[1]
+        """Read its pins. Without a Python, take the first one that the file has a torch for."""
+        from torchrepro.builds.pins import read_listing
+        from torchrepro.builds.pins.listing import combine
 
-    def all_pins(self) -> dict[str, "Pins"]:
-        return dict(self._read([self.python] if self.python else _ANY_PYTHON))
-
-    def _read(self, pythons: list[str]) -> Iterator[tuple[str, "Pins"]]:
-        from torchrepro.builds.pins import read_pins
-        from torchrepro.builds.pins.file import read_bytes
-
-        read, errors = functools.cache(self.read or read_bytes), []
-        for python in pythons:
+        errors = []
+        for file in map(self.file.open, [python] if python else _ANY_PYTHON):
             try:
-                yield python, read_pins(self.file.path, version_of(python), read, self.file.chosen)
+                return combine(file, read_listing(file))
             except InputError as error:
                 errors.append(error)
-        if len(errors) == len(pythons):
-            raise errors[0]
-
-
-def _is_program(path: Path) -> bool:
-    return path.name.startswith("python") and path.is_file() and os.access(path, os.X_OK)
+        raise errors[0]
 
 
 def exact_version(torch: Requirement) -> str | None:
     """The one version that a requirement allows, if it is one."""
     if torch.url:
-        wheel = Wheel(unquote(Path(urlsplit(torch.url).path).name))
+        wheel = Wheel(filename_in(torch.url))
         if not wheel.is_of("torch"):
-            raise InputError(f"{redact(torch.url)} is not a torch wheel for this machine")
+            raise NamesNoTorch(f"{redact(torch.url)} is not a torch wheel for this machine")
         return str(wheel.version)
     pinned = [s.version for s in torch.specifier if s.operator in ("==", "===")]
     exact = [Version(version) for version in pinned if "*" not in version]
     if not exact:
         return None
     version = max(exact)
-    is_short = len(version.release) == 2 and not version.is_prerelease  # ==2.4 is 2.4.0
-    return (
-        str(version).replace(version.public, f"{version.public}.0", 1) if is_short else str(version)
-    )
+    if len(version.release) == 2 and not version.is_prerelease:  # ==2.4 is 2.4.0
+        return str(version).replace(version.public, f"{version.public}.0", 1)
+    return str(version)
+
+
+def name_of(requirement: str) -> str:
+    """The canonical name that a requirement is for. A path stands for itself."""
+    try:
+        return canonicalize_name(Requirement(requirement).name)
+    except InvalidRequirement:
+        return requirement
 
 
 def is_torch(requirement: str) -> bool:
-    try:
-        return canonicalize_name(Requirement(requirement).name) == "torch"
-    except InvalidRequirement:
-        return False
+    return name_of(requirement) == "torch"

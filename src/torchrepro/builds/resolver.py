@@ -10,12 +10,14 @@ from packaging.version import Version
 from torchrepro.builds.index.sources import Source, parse_source
 from torchrepro.builds.index.wheels import Wheel
 from torchrepro.builds.install.contents import companions
+from torchrepro.builds.install.projects import Locking
 from torchrepro.builds.interpreters import describe, version_of
+from torchrepro.builds.pins import read_listing
 from torchrepro.builds.provider import Provider
 from torchrepro.builds.requests import ProjectFile
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
-from torchrepro.core.formats.matrix import Request, torch_request
+from torchrepro.core.formats.matrix import Request
 from torchrepro.core.versions import (
     allows,
     is_python_version,
@@ -52,29 +54,28 @@ def cell_of(spec: BuildSpec, backends: tuple[str, ...] = ()) -> Cell:
     return Cell(own.version, own.torch, backends, spec)
 
 
-def source_for(torch: str, source: str | None) -> Source:
-    """The default index has no nightlies."""
+def is_nightly(torch: str) -> bool:
     version = parse_version(torch)
-    is_nightly = torch == "nightly" or (version is not None and version.is_devrelease)
+    return torch == "nightly" or (version is not None and version.is_devrelease)
+
+
+def source_for(torch: str, source: str | None) -> Source:
+    """Choose the source of a torch: the one named, or the default, which has no nightlies."""
+    version = parse_version(torch)
     local = version.local if version and version.local else "cpu"
-    return parse_source(f"nightly-{local}" if is_nightly and source is None else source)
+    return parse_source(f"nightly-{local}" if is_nightly(torch) and source is None else source)
 
 
+@dataclass
 class Resolver:
-    def __init__(
-        self,
-        provider: Provider,
-        *,
-        download_pythons: bool = True,
-        project: ProjectFile | None = None,
-    ) -> None:
-        """With `project`, every build that is picked carries it for the user's own targets."""
-        self.provider = provider
-        self.project = project
-        self._index = provider.index
-        self.download_pythons = download_pythons
+    """Settles versions and Pythons. It installs no torch."""
+
+    provider: Provider
+    download_pythons: bool = True
+    project: ProjectFile | None = None  # each build carries it, for the user's own targets
 
     def cells(self, requests: Iterable[Request]) -> list[Cell]:
+        """Expand a matrix. A build that it names twice is one cell, with the backends of both."""
         merged: dict[object, Cell] = {}
         for request in requests:
             for cell in self._expand(request):
@@ -86,68 +87,59 @@ class Resolver:
         return list(merged.values())
 
     def _expand(self, request: Request) -> list[Cell]:
-        unresolved = Cell(request.python, request.torch, request.backends)
         try:
             source = source_for(request.torch, request.source)
             wanted = [request.torch]
             if request.torch == "minors":
-                listed = (w.version for w in self._index.wheels(source) if not w.yanked)
+                listed = (wheel.version for wheel in self._unyanked(source))
                 wanted = [version.public for version in last_patches(listed)]
             return [cell for torch in wanted for cell in self._pairs(request, torch, source)]
         except TorchreproError as error:
-            return [dataclasses.replace(unresolved, problem=str(error))]
+            return [Cell(request.python, request.torch, request.backends, problem=str(error))]
 
     def _pairs(self, request: Request, torch: str, source: Source) -> list[Cell]:
         wheels = self.wheels(torch, source, request.python)
-        version = str(wheels[0].version)
         pythons = [request.python]
         if request.python == "all":
             pythons = self.pythons_of(wheels)
         elif request.python == "auto":
             pythons = [self.choose_python([wheels])]
-        cells = []
+        cells, found, backends = [], str(wheels[0].version), request.backends
         for python in pythons:
             try:
-                cells.append(cell_of(self.pick(wheels, python, source), request.backends))
+                cells.append(cell_of(self.pick(wheels, python, source), backends))
             except NoWheel as error:
-                cells.append(
-                    Cell(python, version, request.backends, None, str(error), request.crossed)
-                )
+                cells.append(Cell(python, found, backends, None, str(error), request.crossed))
         return cells
 
     def wheels(self, torch: str, source: Source, python: str | None = None) -> list[Wheel]:
         """The wheels of the one version that `torch` means. An exact one needs no network."""
-        try:
-            torch = torch_request(torch)
-        except ValueError as error:
-            raise InputError(str(error)) from None
         version = parse_version(torch)
         if version and (len(version.release) > 2 or version.is_prerelease):
-            known = _of_version(self._index.remembered(source), version, source)
+            known = _of_version(self.provider.index.remembered(source), version, source)
             if known and _fitting(known, python):
                 return known
-            if found := _of_version(self._index.wheels(source), version, source):
+            if found := _of_version(self.provider.index.wheels(source), version, source):
                 return found
-        listed = [wheel for wheel in self._index.wheels(source) if not wheel.yanked]
+        listed = self._unyanked(source)
         if torch == "nightly":
             nightlies = [wheel for wheel in listed if wheel.version.is_devrelease]
             candidates = _fitting(nightlies, python) or nightlies
         else:
             candidates = [wheel for wheel in listed if not wheel.version.is_prerelease]
         if version:
-            candidates = [
-                wheel
-                for wheel in candidates
-                if wheel.version.release[:2] == version.release
-                and version.local in (None, wheel.version.local)
-            ]
-        if not candidates:
+            candidates = [w for w in candidates if w.version.release[:2] == version.release]
+            candidates = [w for w in candidates if version.local in (None, w.version.local)]
+        if not candidates or not (version or torch in ("latest", "nightly")):
             raise NoSuchVersion(_no_such_version(torch, listed, source))
         newest = max(wheel.version for wheel in candidates)
         return _of_version(candidates, Version(newest.public), source)
 
+    def _unyanked(self, source: Source) -> list[Wheel]:
+        return [wheel for wheel in self.provider.index.wheels(source) if not wheel.yanked]
+
     def newest_matching(self, wanted: SpecifierSet, source: Source, python: str | None) -> str:
-        listed = _fitting([w for w in self._index.wheels(source) if not w.yanked], python)
+        listed = _fitting(self._unyanked(source), python)
         matching = list(wanted.filter(wheel.version for wheel in listed))
         if not matching:
             where = f" for Python {python}" if python else ""
@@ -155,6 +147,7 @@ class Resolver:
         return max(matching).public
 
     def pick(self, wheels: Sequence[Wheel], python: str, source: Source) -> BuildSpec:
+        """Make the build of the wheel that suits this Python."""
         if fitting := _fitting(wheels, python):
             path = python if is_python_version(python) else str(describe(python).path)
             spec = BuildSpec(path, max(fitting, key=lambda wheel: wheel.filename), source)
@@ -166,66 +159,57 @@ class Resolver:
 
     def with_project(self, spec: BuildSpec, project: ProjectFile) -> BuildSpec:
         """The build, with a project that is resolved to fit its torch."""
-        from torchrepro.builds.install.projects import Change
-
         assert spec.wheel
         bounds = tuple(name for name in companions(spec.wheel.version) if "<" in name)
-        own = self.provider.projects.lock(project, spec.python, Change(True, bounds))
+        own = self.provider.projects.lock(Locking(project, spec.python, True, bounds))
         name = str(project.package or project.path)
-        return dataclasses.replace(spec, own=own, own_file=name, choices=tuple(project.flags))
+        return dataclasses.replace(spec, own=own, own_file=name, choices=project.flags)
 
     def pythons_of(self, wheels: Sequence[Wheel]) -> list[str]:
         """Oldest first. A pure wheel names none, so the installed ones stand in."""
         named = {python for wheel in wheels for python in wheel.built_for}
         if not all(wheel.built_for for wheel in wheels):
-            named |= {
-                p for p in self.provider.pythons.installed_minors() if Version(p) >= Version("3.8")
-            }
+            named |= {p for p in self.provider.pythons.installed_minors() if allows(">=3.8", p)}
         return sorted((python for python in named if _fitting(wheels, python)), key=Version)
 
-    def choose_python(self, builds: Sequence[Sequence[Wheel]], allowed: str = "") -> str:
+    def choose_python(self, builds: Sequence[Sequence[Wheel]]) -> str:
         """The newest with wheels for all the builds, of those that can be had."""
         each = [self.pythons_of(wheels) for wheels in builds]
         common = [p for p in each[0] if all(p in pythons for pythons in each)]
-        common = [python for python in common if allows(allowed, python)]
         if not common:
             offers = "; ".join(
                 f"{wheels[0].version} has {', '.join(pythons) or 'none'}"
                 for wheels, pythons in zip(builds, each, strict=True)
             )
-            raise InputError(f"no one Python{allowed} has wheels for all these builds: {offers}")
+            raise InputError(f"no one Python has wheels for all these builds: {offers}")
         return self.newest_obtainable(common)
 
     def newest_obtainable(self, pythons: Sequence[str]) -> str:
-        """Of those that the project allows, if there is one and it allows any."""
-        allowed = [
-            python for python in pythons if self.project is None or self.project.allows(python)
-        ]
-        pythons = allowed or pythons
+        """Pick the newest that can be had, of those that the project allows if it allows any."""
+        if project := self.project:
+            pythons = [python for python in pythons if _is_for(project, python)] or pythons
         newest = max(pythons, key=python_order)
         if newest in self.provider.pythons.installed_minors():
             return newest
-        obtainable = (python for python in self.candidates() if python in pythons)
+        obtainable = (python for python in self.provider.pythons.minors() if python in pythons)
         return next(filter(self.can_have, obtainable), newest)
 
-    def candidates(self) -> list[str]:
-        """The Pythons that are installed or on offer, newest first. None is a pre-release."""
-        pythons = self.provider.pythons
-        known = {*pythons.installed_minors(), *pythons.downloadable_minors()}
-        return sorted(known, key=Version, reverse=True)
-
-    def may_have(self, python: str) -> bool:
-        pythons = self.provider.pythons
-        return python in pythons.installed_minors() or python in pythons.downloadable_minors()
-
     def can_have(self, python: str) -> bool:
-        """Downloads it if need be."""
-        if not (self.may_have(python) and self.download_pythons):
-            return self.may_have(python)
+        """Whether a Python is installed or can be downloaded, which this does if need be."""
+        pythons = self.provider.pythons
         try:
-            return bool(self.provider.pythons.get(python))
+            is_offered = python in pythons.minors()
+            return is_offered and (not self.download_pythons or bool(pythons.get(python)))
         except BuildError:
             return False
+
+
+def _is_for(project: ProjectFile, python: str) -> bool:
+    """False only if the file says that it is not for this Python."""
+    try:
+        return allows(read_listing(project.open(python)).requires_python, python)
+    except InputError:
+        return True
 
 
 def _fitting(wheels: Sequence[Wheel], python: str | None) -> list[Wheel]:

@@ -10,16 +10,14 @@ from torchrepro.core.results.model import Build
 
 @dataclass(frozen=True)
 class BuildSpec:
+    """All that decides what an environment holds, and how a command line asks for it."""
+
     python: str  # a version, or the path of an interpreter
     wheel: Wheel | None = None  # None: that interpreter as it is
     source: Source = DEFAULT
     requirements: tuple[str, ...] = ()  # for every target
-    constraints: tuple[str, ...] = ()
-    indexes: tuple[Source, ...] = ()
-    find_links: tuple[str, ...] = ()
-    # These two describe the pin file that the build came from, not the environment.
-    project: tuple[str, ...] = field(default=(), compare=False)  # for the user's own targets
-    pin_file: str | None = field(default=None, compare=False)
+    project: tuple[str, ...] = field(default=(), compare=False)  # always empty
+    pin_file: str | None = field(default=None, compare=False)  # that it came from
     locked: Locked | None = None  # what the pin file that is this build resolves to
     installed: Locked | None = None  # a project that this environment holds whole
     # The project of the user's own targets, and the flags that name it and choose from it.

@@ -12,19 +12,16 @@ def is_same_build(old: BuildSpec, new: BuildSpec) -> bool:
         return False
     if (old.python, old.wheel, old.source) != (new.python, new.wheel, new.source):
         return False
-    if before.settings != after.settings:
-        return False
     names = {"torch", *SIBLINGS, *COMPANION_NAMES, *before.torch_needs, *after.torch_needs}
-
     changed = _origins(before) ^ _origins(after)
     if old.locked and new.locked:  # otherwise it is not known which of them torch needs
         changed = {origin for origin in changed if origin[0] in names}
-    return old.requirements == new.requirements and not changed
+    return (old.requirements, before.settings) == (new.requirements, after.settings) and not changed
 
 
 def is_same_environment(old: BuildSpec, new: BuildSpec) -> bool:
     """Whether the user's own targets would get the same packages, to the last one."""
-    return old.project == new.project and all(
+    return all(
         (before and _origins(before)) == (after and _origins(after))
         for before, after in ((old.locked, new.locked), (old.own, new.own))
     )

@@ -6,16 +6,18 @@ while no uv is running.
 """
 
 import contextlib
+import itertools
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
-from torchrepro.builds.cache.locks import locked, refuse
+from torchrepro.builds.cache.locks import Waiting, locked
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.text import format_size
 from torchrepro.files import write_text
@@ -30,7 +32,7 @@ class NoRoom(BuildError):
 
 
 class Marker(BaseModel):
-    """Written last: a folder without one is an install that did not finish."""
+    """What a build's folder holds. It is written last."""
 
     python: str
     torch: str
@@ -40,7 +42,9 @@ class Marker(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class Cached:
+    """A folder in the cache. Without a marker, its install did not finish."""
+
     key: str
     folder: Path
     marker: Marker | None
@@ -48,19 +52,18 @@ class Entry:
 
 
 class Cache:
-    def __init__(self, root: Path | None = None, limit: int | None = None) -> None:
-        chosen = root or os.environ.get("TORCHREPRO_CACHE")
-        default = platformdirs.user_cache_path("torchrepro")
-        self.root = Path(chosen).expanduser().resolve() if chosen else default.resolve()
+    """The folder that holds the builds, uv's store, the locks and the logs."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        root = os.environ.get("TORCHREPRO_CACHE") or platformdirs.user_cache_path("torchrepro")
+        self.root = Path(root).expanduser().resolve()
         self.store = self.root / "uv"
         self.locks = self.root / "locks"
         self._limit = limit
-        self.compared: set[str] = (
-            set()
-        )  # the torch wheels that this run goes back and forth between
+        self.compared: set[str] = set()  # torch wheels between which this run goes back and forth
         self._used: set[str] = set()
         # Given what a wait is for, returns what to call while it lasts.
-        self.waiting_for: Callable[[str], Callable[[], None]] = lambda _: lambda: None
+        self.waiting_for: Callable[[str], Waiting] = lambda _: lambda: None
 
     def prepare(self) -> None:
         try:
@@ -84,52 +87,54 @@ class Cache:
     def finish(self, key: str, marker: Marker) -> None:
         write_text(self.folder(key) / _MARKER, marker.model_dump_json())
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[Cached]:
         """Least recently used first."""
         found = []
-        for folder in self.root.glob("builds/torch-*"):
+        for path in self.root.glob("builds/torch-*"):
             with contextlib.suppress(FileNotFoundError):
-                found.append(
-                    Entry(folder.name, folder, self.marker(folder.name), folder.stat().st_mtime)
-                )
+                found.append(Cached(path.name, path, self.marker(path.name), path.stat().st_mtime))
         return sorted(found, key=lambda entry: entry.last_used)
 
     def held_wheels(self) -> set[str]:
         return {wheel for entry in self.entries() if entry.marker for wheel in entry.marker.wheels}
 
     @contextlib.contextmanager
-    def using(self, key: str, waiting: Callable[[], None]) -> Iterator[None]:
+    def using(self, key: str) -> Iterator[None]:
         """Keeps a build from being evicted."""
         self._used.add(key)
-        with locked(self.locks / key, shared=True, waiting=waiting):
+        with locked(self.locks / key, self.waiting_for(f"{key} to be evicted"), shared=True):
             try:
                 yield
             finally:
                 with contextlib.suppress(OSError):
                     os.utime(self.folder(key))
 
-    def installing(
-        self, waiting: Callable[[], None], key: str | None = None
-    ) -> contextlib.AbstractContextManager[None]:
-        """The right to install one build. Without a key, it keeps every uv out of the cache."""
-        name = f"{key}.install" if key else "install"
-        return locked(self.locks / name, shared=False, waiting=waiting)
+    def changing(self, key: str, rival: str) -> AbstractContextManager[None]:
+        """The right to write in one build's folder. `rival` says who else may have it."""
+        return locked(self.locks / f"{key}.install", self.waiting_for(rival))
 
-    def running_uv(self) -> contextlib.AbstractContextManager[None]:
+    def installing(self, waiting: Waiting | None = None) -> AbstractContextManager[None]:
+        """Keep every uv out of the cache."""
+        return locked(self.locks / "install", waiting)
+
+    def running_uv(self) -> AbstractContextManager[None]:
         waiting = self.waiting_for("another run to finish clearing the cache")
-        return locked(self.locks / "install", shared=True, waiting=waiting)
+        return locked(self.locks / "install", waiting, shared=True)
 
     @contextlib.contextmanager
     def reserving(
-        self, key: str, label: str, needed: int, whole: int, wanted: Collection[str]
-    ) -> Iterator[list[Entry]]:
-        """Make room for an install and keep others from taking it. Yields what was evicted."""
+        self, key: str, label: str, needed: int, whole: int, wanted: list[str]
+    ) -> Iterator[list[Cached]]:
+        """Make room for an install, keep others from taking it, and yield what was evicted.
+
+        It adds `needed` bytes, and takes `whole` with the `wanted` wheels that it shares.
+        """
         claim = self.locks / f"{key}.room"
         with contextlib.ExitStack() as held:
             waiting = self.waiting_for("another run to make room in the cache")
-            with locked(self.locks / "room", shared=False, waiting=waiting):
-                evicted = self.make_room(label, needed, whole, wanted)
-                held.enter_context(locked(claim, shared=False, waiting=waiting))
+            with locked(self.locks / "room", waiting):
+                evicted = self._make_room(label, needed, whole, wanted)
+                held.enter_context(locked(claim, waiting))
                 claim.write_text(str(needed))
             yield evicted
 
@@ -140,14 +145,13 @@ class Cache:
 
     def trim(self) -> None:
         """Evict down to the limit, if that takes no waiting."""
-        usage = self.usage()
-        for entry in self._unspared() if usage > self.limit(usage) else ():
-            with contextlib.suppress(BlockingIOError), self.installing(refuse):
-                usage = self.usage()
-                if usage > self.limit(usage):
-                    self.evict(entry)
+        for entry in self._unspared():
+            if (usage := self.usage()) <= self.limit(usage):
+                break
+            with contextlib.suppress(BlockingIOError), self.installing():
+                self.evict(entry)
 
-    def _unspared(self) -> list[Entry]:
+    def _unspared(self) -> list[Cached]:
         """Leave out the compared builds: those used so far, and the latest with each torch."""
         entries = self.entries()
         held = [
@@ -160,7 +164,7 @@ class Cache:
 
     def is_in_use(self, key: str) -> bool:
         try:
-            with locked(self.locks / key, shared=False, waiting=refuse):
+            with locked(self.locks / key):
                 return False
         except BlockingIOError:
             return True
@@ -175,13 +179,7 @@ class Cache:
         possible = usage + shutil.disk_usage(self.root).free
         return int(max(possible / 2, min(possible * 0.9, _SMALL_DISK_LIMIT)))
 
-    def make_room(
-        self, label: str, needed: int, whole: int, wanted: Collection[str] = ()
-    ) -> list[Entry]:
-        """Evict until `needed` more bytes fit, for a build that takes `whole` with what it shares.
-
-        `wanted` are wheels that it will reuse. Returns what was evicted.
-        """
+    def _make_room(self, label: str, needed: int, whole: int, wanted: list[str]) -> list[Cached]:
         self.clear_leftovers()
         usage = self.usage()
         limit, disk = self.limit(usage), shutil.disk_usage(self.root)
@@ -195,37 +193,30 @@ class Cache:
         problem = f"{label} needs about {format_size(whole)} in {self.root}, and {shortage}"
         if usage + needed > ceiling and whole > ceiling:
             raise BuildError(problem)
-        evicted: list[Entry] = []
         if usage + needed + self._reserved() <= ceiling:
-            return evicted
+            return []
         with self.installing(self.waiting_for("another run's install to end, to make room")):
             self.sweep(wanted)
-            evicted += self._evict_down_to(ceiling - needed, self._unspared(), wanted)
+            evicted = self._evict_down_to(ceiling - needed, self._unspared(), wanted)
             if len(self._unspared()) < len(self.entries()):
                 # Each round would download them again, so only the disk parts them.
                 ceiling = on_disk
                 evicted += self._evict_down_to(ceiling - needed, self.entries(), wanted)
             usage = self.usage() + self._reserved()
-        if usage + needed > ceiling:
-            if self.entries():
-                raise NoRoom(f"{problem}. The other builds there are in use")
-            raise BuildError(problem)
-        return evicted
+        if usage + needed <= ceiling:
+            return evicted
+        if self.entries():
+            raise NoRoom(f"{problem}. The other builds there are in use")
+        raise BuildError(problem)
 
-    def _evict_down_to(
-        self, size: int, entries: list[Entry], wanted: Collection[str]
-    ) -> list[Entry]:
-        evicted = []
-        for entry in entries:
-            if self.usage() + self._reserved() <= size:
-                break
-            if self.evict(entry, wanted):
-                evicted.append(entry)
-        return evicted
+    def _evict_down_to(self, size: int, entries: list[Cached], wanted: list[str]) -> list[Cached]:
+        while_over = itertools.takewhile(lambda _: self.usage() + self._reserved() > size, entries)
+        return [entry for entry in while_over if self.evict(entry, wanted)]
 
-    def evict(self, entry: Entry, wanted: Collection[str] = ()) -> bool:
+    def evict(self, entry: Cached, wanted: Collection[str] = ()) -> bool:
+        """Remove a build unless it is in use. The `wanted` wheels stay in the store."""
         try:
-            with locked(self.locks / entry.key, shared=False, waiting=refuse):
+            with locked(self.locks / entry.key):
                 self.remove(entry.key)
         except BlockingIOError:
             return False
@@ -238,7 +229,7 @@ class Cache:
 
     def clear_leftovers(self) -> None:
         """Sweep, unless another install is going on; a later one will then."""
-        with contextlib.suppress(BlockingIOError), self.installing(refuse):
+        with contextlib.suppress(BlockingIOError), self.installing():
             self.sweep()
 
     def sweep(self, wanted: Collection[str] = ()) -> None:

@@ -1,5 +1,6 @@
 """Listing the wheels that a source has."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -18,7 +19,7 @@ from torchrepro.files import write_text
 if TYPE_CHECKING:  # imported where needed: a run from the cache should not pay for HTTP
     import httpx2
 
-_TRIES = 3
+_RETRIES = 2
 _ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 
 
@@ -49,6 +50,7 @@ class Index:
         return without_login(redact(address)).rstrip("/")
 
     def remembered(self, source: Source) -> list[Wheel]:
+        """List the torch wheels that are known without the network."""
         if source.folder or (source, "torch") in self._fetched:
             return self.wheels(source)
         try:
@@ -89,16 +91,16 @@ class Index:
 
     def _list(self, source: Source, project: str) -> list[Wheel]:
         if source.folder:
-            files = {
-                path.name: path.stat() for path in source.folder.glob("*.whl") if path.exists()
-            }
+            files = {p.name: p.stat() for p in source.folder.glob("*.whl") if p.exists()}
             return [Wheel(name, stamp=f"{s.st_size}-{s.st_mtime_ns}") for name, s in files.items()]
         from unearth import Link
         from unearth.collector import IndexPage, parse_html_page, parse_json_response
 
         url = f"{self.url_of(source).rstrip('/')}/{project}/"
-        url += "index.html" * url.startswith("file:")
-        url = self.url_of(source) if source.is_page else url
+        if source.is_page:
+            url = self.url_of(source)
+        elif url.startswith("file:"):
+            url += "index.html"
         response = self._request("GET", url, source)
         if response.status_code in (403, 404) and project != "torch":
             return []
@@ -129,31 +131,24 @@ class Index:
 
     def _request(self, method: str, url: str, source: Source) -> "httpx2.Response":
         import httpx2
-
-        try:
-            with self._client(source) as client:
-                for tries_left in reversed(range(_TRIES)):
-                    try:
-                        response = client.request(method, url, headers={"Accept": _ACCEPT})
-                        if not tries_left or (response.status_code < 500):
-                            break
-                    except httpx2.TransportError:
-                        if not tries_left:
-                            raise
-                    time.sleep(0.5)
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-            raise BuildError(redact(f"cannot reach {url}: {error}")) from None
-        return response
-
-    def _client(self, source: Source) -> "httpx2.Client":
         from unearth.auth import MultiDomainBasicAuth
         from unearth.fetchers import PyPIClient
 
         indexes = [url for url in (source.url, self._mirror.url) if url]
-        return PyPIClient(
-            trusted_hosts=self._mirror.insecure_hosts,
-            verify=_trusting(self._mirror.certificates),
-            auth=MultiDomainBasicAuth(prompting=False, index_urls=indexes),
-            follow_redirects=True,
-            timeout=30,
-        )
+        try:
+            with PyPIClient(
+                trusted_hosts=self._mirror.insecure_hosts,
+                verify=_trusting(self._mirror.certificates),
+                auth=MultiDomainBasicAuth(prompting=False, index_urls=indexes),
+                headers={"Accept": _ACCEPT},
+                follow_redirects=True,
+                timeout=30,
+            ) as client:
+                for _ in range(_RETRIES):
+                    with contextlib.suppress(httpx2.TransportError):
+                        if (response := client.request(method, url)).status_code < 500:
+                            return response
+                    time.sleep(0.5)
+                return client.request(method, url)
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
+            raise BuildError(redact(f"cannot reach {url}: {error}")) from None

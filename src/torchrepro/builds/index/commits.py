@@ -4,16 +4,17 @@ import os
 import re
 from dataclasses import dataclass
 
+from torchrepro.core.errors import TorchreproError
+
 _REPOSITORY = "pytorch/pytorch"
 _GITHUB, _GITHUB_API = "https://github.com", "https://api.github.com"
-
-
-class _NotMapped(Exception):
-    """Says why GitHub did not name a nightly's source."""
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two commits, GitHub's page of what lies between them, and what to know about it."""
+
     older: str | None
     newer: str | None
     url: str | None = None
@@ -21,24 +22,18 @@ class Comparison:
 
 
 def compare(older: str | None, newer: str | None, *, nightly: bool) -> Comparison:
-    if not (
-        older and newer and all(re.fullmatch(r"[0-9a-f]{7,40}", sha) for sha in (older, newer))
-    ):
-        return Comparison(
-            older, newer, note="A build does not name its commit, so there is no compare link."
-        )
+    if not (older and newer and _COMMIT.fullmatch(older) and _COMMIT.fullmatch(newer)):
+        doubt = "A build does not name its commit, so there is no compare link."
+        return Comparison(older, newer, note=doubt)
     note = None
     if nightly:
         try:
             older, newer = _source_commit(older), _source_commit(newer)
-        except _NotMapped as why:
+        except TorchreproError as why:
             note = f"{why}, so these are nightly commits, not those of main."
     if older == newer:
-        return Comparison(
-            older,
-            newer,
-            note="Both builds have the same source: suspect the build or a dependency.",
-        )
+        doubt = "Both builds have the same source: suspect the build or a dependency."
+        return Comparison(older, newer, note=doubt)
     return Comparison(older, newer, f"{_GITHUB}/{_REPOSITORY}/compare/{older}...{newer}", note)
 
 
@@ -55,13 +50,13 @@ def _source_commit(nightly: str) -> str:
         status = response.status_code
         if status == 429 or (status == 403 and "rate limit" in response.text.lower()):
             cure = "" if token else " (a GITHUB_TOKEN raises it)"
-            raise _NotMapped(f"GitHub's rate limit was reached{cure}")
+            raise TorchreproError(f"GitHub's rate limit was reached{cure}")
         if status == 401 and token:
-            raise _NotMapped("GitHub refused the GITHUB_TOKEN")
+            raise TorchreproError("GitHub refused the GITHUB_TOKEN")
         message = str(response.raise_for_status().json()["commit"]["message"])
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, LookupError, TypeError):
-        raise _NotMapped("GitHub could not map the nightlies to their source") from None
-    named = re.match(r"\d{4}-\d\d-\d\d nightly release \(([0-9a-f]{7,40})\)", message)
+        raise TorchreproError("GitHub could not map the nightlies to their source") from None
+    named = re.match(rf"\d{{4}}-\d\d-\d\d nightly release \(({_COMMIT.pattern})\)", message)
     return named[1] if named else nightly  # at times the build names the source commit itself
 
 

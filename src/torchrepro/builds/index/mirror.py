@@ -18,6 +18,8 @@ from torchrepro.files import read_text
 
 @dataclass(frozen=True)
 class Mirror:
+    """The default index, and how connections to any index are checked."""
+
     url: str | None = field(repr=False)  # None: the clients' own default
     certificates: str | None
     insecure_hosts: tuple[str, ...]
@@ -81,8 +83,9 @@ def _pip_settings() -> dict[str, str]:
     ]
     parser = configparser.RawConfigParser()
     try:
-        parser.read(files, encoding="utf-8-sig")
-    except (configparser.Error, UnicodeDecodeError):
+        for path in (path for path in files if os.access(path, os.R_OK)):
+            parser.read_string(read_text(path))
+    except configparser.Error:
         # The parser's own message quotes the line, which may hold a password.
         raise InputError("pip's configuration does not parse; see `pip config debug`") from None
     sections = (section for section in ("global", "install") if parser.has_section(section))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
@@ -45,6 +45,7 @@ def flavour_of(source: str | None) -> str | None:
 
 
 def parse_source(text: str | None) -> Source:
+    """Read the value of --source."""
     word = (text or "pypi").strip()
     if word.lower() == "pypi":
         return DEFAULT
@@ -54,10 +55,8 @@ def parse_source(text: str | None) -> Source:
     if re.match(r"(?i)https?://", word):
         return Source(_safe(word), word.rstrip("/"))
     folder = Path(word.removeprefix("file://")).expanduser().resolve()
-    if (folder / "torch" / "index.html").is_file():
-        return Source(word, folder.as_uri())
     if folder.is_dir():
-        return Source(word, folder=folder)
+        return replace(source_at(str(folder)), name=word)
     raise InputError(
         f"no source named {redact(word)!r}; give pypi, cpu, cu128, nightly-cpu or the like,"
         " an index URL, or a folder of wheels"

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -9,6 +10,11 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from torchrepro.core.versions import number_of
+
+
+def filename_in(place: str) -> str:
+    """The last part of a URL or a path."""
+    return unquote(urlsplit(place).path).rpartition("/")[2]
 
 
 @functools.cache
@@ -30,6 +36,8 @@ def _ranks(python: str) -> dict[tags.Tag, int]:
 
 @dataclass(frozen=True)
 class Wheel:
+    """A wheel's filename, and what its index says about it."""
+
     filename: str
     requires_python: str | None = field(default=None, compare=False)
     yanked: bool = field(default=False, compare=False)
@@ -71,12 +79,4 @@ class Wheel:
                 return False
         except InvalidSpecifier:
             pass  # installers ignore it too
-        return any(_tag_supports(tag, minor, python.endswith("t")) for tag in self._tags)
-
-
-def _tag_supports(tag: tags.Tag, minor: int, free_threaded: bool) -> bool:
-    if tag.abi == ("abi3t" if free_threaded else "abi3"):
-        return int(tag.interpreter[3:]) <= minor
-    if tag.abi == "none":
-        return tag.interpreter in ("py3", f"py3{minor}", f"cp3{minor}")
-    return tag.abi in ([f"cp3{minor}t"] if free_threaded else [f"cp3{minor}", f"cp3{minor}m"])
+        return self.rank(python) is not None

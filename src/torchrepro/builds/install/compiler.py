@@ -1,24 +1,24 @@
 """Resolving requirements with `uv pip compile`, and reading where each package comes from."""
 
-import json
 import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+import tomli_w
 from packaging.utils import canonicalize_name
 
 from torchrepro.builds.index.client import Index
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
 from torchrepro.builds.install.pythons import Pythons
-from torchrepro.builds.install.uv import Uv, index_table
+from torchrepro.builds.install.uv import Uv, UvFailed, index_tables
 from torchrepro.builds.pins.build_settings import BuildSettings
+from torchrepro.builds.pins.graph import reachable
 from torchrepro.builds.pins.pinned import SIBLINGS, Locked, Pinned
-from torchrepro.core.errors import BuildError
 from torchrepro.core.privacy.secrets import without_login
 
 PIPS_RULES = "--index-strategy=unsafe-best-match"  # the best version on any index wins
@@ -33,7 +33,7 @@ _OUTPUT = (
 _PIN = re.compile(r"(?m)^(?!#)(\S.*?) *(?:  # via (.*))?(?:\n +# from (\S+))?$")
 
 
-class Unsatisfiable(BuildError):
+class Unsatisfiable(UvFailed):
     """The indexes answered, and no versions on them fit together."""
 
 
@@ -53,37 +53,44 @@ class Job:
     known: Sequence[Source] = ()  # indexes that the project names
     settings: BuildSettings = field(default_factory=BuildSettings)
 
+    def adding(self, *options: str, requirements: Sequence[str] = ()) -> "Job":
+        wanted = [*self.requirements, *requirements]
+        return replace(self, requirements=wanted, options=[*self.options, *options])
 
+
+@dataclass
 class Compiler:
-    def __init__(self, uv: Uv, index: Index, pythons: Pythons) -> None:
-        self._uv = uv
-        self._index = index
-        self._pythons = pythons
+    """Resolves jobs to pinned packages."""
+
+    uv: Uv
+    index: Index
+    pythons: Pythons
 
     def compile(self, job: Job, python: str) -> Locked:
         """Downloads metadata only, and builds only what has none."""
+        indexes = index_tables(*job.indexes)
+        for number, login in enumerate(source for source in job.only_from.values() if source.url):
+            indexes += index_tables(login, name=f"login{number}", explicit=True)  # lends its login
         with tempfile.TemporaryDirectory(prefix="torchrepro-") as name:
             try:
                 # Not as a pylock.toml: for that, uv downloads every wheel without a listed hash.
-                output = self._uv.run(
+                output = self.uv.run(
                     *("pip", "compile", *self._inputs(job, Path(name)), *_OUTPUT),
                     *(*self._target(python), *job.options, "--only-binary=torch"),
-                    indexes=job.indexes,
-                    default=job.default,
-                    logins=[source for source in job.only_from.values() if source.url],
+                    indexes=indexes + index_tables(job.default, default=True),
                     project=job.project,
                     settings={} if job.project else job.settings.table,
                 )
-            except BuildError as error:
+            except UvFailed as error:
                 raise Unsatisfiable(str(error)) if "No solution" in str(error) else error from None
         return self._read(output, job)
 
     def _target(self, python: str) -> list[str | Path]:
         """A Python that is not installed is not downloaded just to resolve for it."""
-        installed = self._pythons.installed_minors()
+        installed = self.pythons.installed_minors()
         if re.fullmatch(r"3\.\d+", python) and python not in installed:
-            return ["--python", self._pythons.get(installed[0]).path, "--python-version", python]
-        return ["--python", self._pythons.get(python).path]
+            return ["--python", self.pythons.get(installed[0]).path, "--python-version", python]
+        return ["--python", self.pythons.get(python).path]
 
     def _inputs(self, job: Job, folder: Path) -> list[str | Path]:
         def write(name: str, lines: Sequence[str]) -> Path:
@@ -92,9 +99,10 @@ class Compiler:
 
         inputs: list[str | Path] = [write("wanted.txt", job.requirements)]
         if job.project:
-            inputs.append(job.project / _project_file(job.project))
+            has_toml = (job.project / "pyproject.toml").exists()
+            inputs.append(job.project / ("pyproject.toml" if has_toml else "setup.py"))
         elif job.only_from:
-            inputs.append(write("pyproject.toml", self._sourced(job.only_from)))
+            inputs.append(write("pyproject.toml", [self._sourced(job.only_from)]))
         else:
             inputs.append("--no-sources")  # pip does not follow a local project's uv sources
         if job.constraints:
@@ -105,41 +113,37 @@ class Compiler:
         earlier = [f"{p.name}=={p.known_version}" for p in job.preferred if p.known_version]
         return [*inputs, "--output-file", write("earlier.txt", earlier)]
 
-    def _sourced(self, only_from: Mapping[str, Source]) -> list[str]:
-        """Only a project file can tie a package to an index."""
-        lines = ["[project]", 'name = "torchrepro-build"', 'version = "0"']
-        lines += [f"dependencies = {json.dumps(list(only_from))}", "[tool.uv.sources]"]
-        sources = list(dict.fromkeys(only_from.values()))
-        lines += [f'"{name}" = {{index = "i{sources.index(s)}"}}' for name, s in only_from.items()]
-        for number, source in enumerate(sources):
-            url = None if source.folder else without_login(self._index.url_of(source))
-            _, *keys = index_table(Source(source.name, url, source.folder, source.is_page))
-            lines += ["[[tool.uv.index]]", *keys, f'name = "i{number}"', "explicit = true"]
-        return lines
+    def _sourced(self, only_from: Mapping[str, Source]) -> str:
+        """Write a pyproject.toml, since only that can tie a package to an index."""
+        names = {source: f"i{number}" for number, source in enumerate(only_from.values())}
+        indexes = []
+        for source, name in names.items():
+            url = None if source.folder else without_login(self.index.url_of(source))
+            indexes += index_tables(replace(source, url=url), name=name, explicit=True)
+        project = {"name": "torchrepro-build", "version": "0", "dependencies": list(only_from)}
+        sources = {package: {"index": names[source]} for package, source in only_from.items()}
+        uv = {"sources": sources, "index": indexes}
+        return tomli_w.dumps({"project": project, "tool": {"uv": uv}})
 
     def _read(self, output: str, job: Job) -> Locked:
         # uv prints an index without its credentials.
         given = [*job.known, *job.indexes, *job.only_from.values(), job.default, DEFAULT]
-        sources = {self._address(source): source for source in given}
+        sources = {_address(str(s.folder or self.index.url_of(s))): s for s in given}
         packages, needs = [], defaultdict(set)
         for line, parents, origin in _PIN.findall(output):
             package = _pinned(line, job.project or Path("/"))
             if origin:
-                place = unquote(origin).removeprefix("file://").rstrip("/")
-                source = sources.get(without_login(place)) or source_at(place)
+                source = sources.get(_address(origin)) or source_at(_address(origin))
                 package = Pinned(package.name, package.version, source=source)
             packages.append(package)
             for parent in parents.split(", "):
                 needs[parent].add(package.name)
-        return Locked(tuple(packages), _reached_from("torch", needs))
-
-    def _address(self, source: Source) -> str:
-        place = str(source.folder or self._index.url_of(source))
-        return unquote(without_login(place)).removeprefix("file://").rstrip("/")
+        below_torch = reachable(needs["torch"], lambda name: needs[name])
+        return Locked(tuple(packages), frozenset(below_torch) - {"torch"})
 
 
-def _project_file(folder: Path) -> str:
-    return "pyproject.toml" if (folder / "pyproject.toml").exists() else "setup.py"
+def _address(place: str) -> str:
+    return unquote(without_login(place)).removeprefix("file://").rstrip("/")
 
 
 def _pinned(line: str, folder: Path) -> Pinned:
@@ -150,10 +154,3 @@ def _pinned(line: str, folder: Path) -> Pinned:
     if not name and place.endswith(".whl"):
         name = place.rpartition("/")[2].partition("-")[0]
     return Pinned(canonicalize_name(name), url=url)
-
-
-def _reached_from(root: str, needs: Mapping[str, Collection[str]]) -> frozenset[str]:
-    reached = {root}
-    while more := {name for parent in reached for name in needs.get(parent, ())} - reached:
-        reached |= more
-    return frozenset(reached - {root})

@@ -1,26 +1,19 @@
 """Which packages an environment gets: torch, what goes with it, and perhaps a whole project."""
 
-import dataclasses
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchrepro.builds.index.sources import source_at
-from torchrepro.builds.install.compiler import (
-    FIRST_THAT_FITS,
-    PIPS_RULES,
-    Compiler,
-    Job,
-    Unsatisfiable,
-)
-from torchrepro.builds.interpreters import version_of
+from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler, Job, Unsatisfiable
+from torchrepro.builds.install.jobs import job_within
 from torchrepro.builds.pins.build_settings import BuildSettings
 from torchrepro.builds.pins.pinned import SIBLINGS, TRITON, Locked, Pinned
+from torchrepro.builds.requests import ProjectFile
+from torchrepro.builds.requests import name_of as name_of
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
@@ -32,20 +25,10 @@ _FROM_THE_SOURCE_ONLY = re.compile(rf"torch(vision|audio)?|{TRITON.pattern}")
 
 def companions(torch: Version) -> list[str]:
     """What torch needs in practice and does not ask for."""
-    release = release_of(torch)
-    numpy = "numpy<2" if release < Version("2.3") else "numpy"
-    # Old builds import pkg_resources, which setuptools has dropped.
-    return (
-        [numpy, "setuptools<70", "packaging"] if release < Version("2.2") else [numpy, "setuptools"]
-    )
-
-
-def name_of(requirement: str) -> str:
-    """The canonical name that a requirement is for. A path stands for itself."""
-    try:
-        return canonicalize_name(Requirement(requirement).name)
-    except InvalidRequirement:
-        return requirement
+    if release_of(torch) < Version("2.2"):
+        # Old builds import pkg_resources, which setuptools has dropped.
+        return ["numpy<2", "setuptools<70", "packaging"]
+    return ["numpy<2" if release_of(torch) < Version("2.3") else "numpy", "setuptools"]
 
 
 def local_folder(requirement: str) -> Path | None:
@@ -59,16 +42,22 @@ def build_settings_of(spec: BuildSpec) -> BuildSettings:
     if spec.installed:
         return spec.installed.settings
     for folder in filter(None, map(local_folder, spec.requirements)):
-        return BuildSettings.in_folder(folder, version_of(spec.python))
+        return BuildSettings.of(ProjectFile(folder / "pyproject.toml").open(spec.python))
     return spec.locked.settings if spec.locked else BuildSettings()
 
 
 class Contents:
-    def __init__(self, compiler: Compiler, progress: Progress) -> None:
+    """Works out the packages of one build."""
+
+    def __init__(self, spec: BuildSpec, compiler: Compiler, progress: Progress) -> None:
+        assert spec.wheel
+        self._spec = spec
+        self._torch = spec.wheel.version
         self._compiler = compiler
         self._progress = progress
 
-    def of(self, spec: BuildSpec) -> list[Pinned]:
+    def packages(self) -> list[Pinned]:
+        spec = self._spec
         if spec.installed and spec.installed.problem:
             raise BuildError(spec.installed.problem)
         wanted = [r for r in spec.requirements if not local_folder(r)]
@@ -78,109 +67,78 @@ class Contents:
         if folders:
             preferred = [*guests, *(spec.locked.packages if spec.locked else ())]
             job = Job(folders, preferred=preferred, without_torch=True, options=[FIRST_THAT_FITS])
-            guests += self._compile(spec, job)
+            guests += self._compile(job)
         # A guest is a project that was not resolved with this torch, so its siblings are replaced.
-        wanted += [_sibling(package.name, spec) for package in guests if package.name in SIBLINGS]
+        wanted += [_sibling(p.name, self._torch) for p in guests if p.name in SIBLINGS]
         if spec.locked:
-            base = self._from_lock(spec, spec.locked, wanted, guests)
+            base = self._from_lock(spec.locked, wanted, guests)
         else:
-            base = self._from_source(spec, wanted, guests)
+            base = self._from_source(wanted, guests)
         replaced = {"torch", *SIBLINGS, *(spec.installed.torchs_own if spec.installed else ())}
         libraries = {package.library: package.name for package in base if package.is_gpu_library}
         replaced |= {p.name for p in guests if libraries.get(p.library, p.name) != p.name}
         return _merged(base, [package for package in guests if package.name not in replaced])
 
-    def _compile(self, spec: BuildSpec, job: Job) -> list[Pinned]:
-        job = dataclasses.replace(job, settings=build_settings_of(spec))
-        return list(self._compiler.compile(job, spec.python).packages)
+    def _compile(self, job: Job) -> list[Pinned]:
+        job = replace(job, settings=build_settings_of(self._spec))
+        return list(self._compiler.compile(job, self._spec.python).packages)
 
-    def _from_source(
-        self, spec: BuildSpec, wanted: list[str], guests: list[Pinned]
-    ) -> list[Pinned]:
-        links = [source_at(link, is_page=True) for link in spec.find_links]
-        job = Job(
-            [f"torch==={spec.torch}", *wanted],
-            spec.constraints,
-            preferred=guests,
-            indexes=[spec.source, *spec.indexes, *links],
-            # uv would go on using what it read from a wheel that has since been rebuilt.
-            options=["--refresh-package=torch"] if spec.source.folder else [],
-        )
+    def _from_source(self, wanted: list[str], guests: list[Pinned]) -> list[Pinned]:
+        source = self._spec.source
+        job = Job([f"torch==={self._torch}", *wanted], preferred=guests, indexes=[source])
+        if source.folder:  # uv would go on using what it read from a wheel that was since rebuilt
+            job = job.adding("--refresh-package=torch")
         # PyTorch's indexes hold a few old versions of other packages, which may not fit.
-        wider = dataclasses.replace(job, options=[*job.options, FIRST_THAT_FITS])
-        packages = self._with_companions(
-            spec, [job, wider] if job.indexes[1:] or not spec.source.is_default else [job]
-        )
+        jobs = [job] if source.is_default else [job, job.adding(FIRST_THAT_FITS)]
+        packages = self._with_companions(jobs, companions(self._torch))
         for package in packages:
-            is_stray = package.version and package.source != spec.source
-            if is_stray and not spec.indexes and _FROM_THE_SOURCE_ONLY.fullmatch(package.name):
+            is_stray = package.version and package.source != source
+            if is_stray and _FROM_THE_SOURCE_ONLY.fullmatch(package.name):
                 raise BuildError(
-                    f"it needs {package.name} {package.version}, which {spec.source.name} does not"
+                    f"it needs {package.name} {package.version}, which {source.name} does not"
                     " have; torch's companions are taken only from torch's own source"
                 )
         return packages
 
-    def _from_lock(
-        self, spec: BuildSpec, locked: Locked, wanted: list[str], guests: list[Pinned]
-    ) -> list[Pinned]:
+    def _from_lock(self, locked: Locked, wanted: list[str], guests: list[Pinned]) -> list[Pinned]:
         """The lock is never resolved again, since its own tool may have overridden pins."""
-        assert spec.wheel
-        extras = {name_of(name) for name in companions(spec.wheel.version)}
-        needed = {"torch", *locked.torch_needs, *extras}
-        whole = spec.installed == locked
+        needed = {"torch", *locked.torch_needs, *map(name_of, companions(self._torch))}
+        whole = self._spec.installed == locked
         base = [package for package in locked.packages if whole or package.name in needed]
-        missing = extras - {package.name for package in base}
+        missing = [r for r in companions(self._torch) if not locked.get(name_of(r))]
         if not (wanted or missing):
             return base
         # What is asked for by name beats the file; all else in it holds.
         asked = {name_of(r) for r in wanted if name_of(r) != r}
         held = [p for p in locked.packages if p.name and p.name not in asked and not p.is_folder]
-        job = Job(
-            wanted,
-            [package.requirement for package in held],
-            preferred=[*guests, *locked.packages],
-            indexes=[package.source for package in locked.packages],
-            options=[PIPS_RULES],
-        )
-        added = self._with_companions(spec, [job], only=missing)
+        job = replace(job_within(locked, wanted, held), preferred=[*guests, *locked.packages])
+        added = self._with_companions([job], missing)
         kept = {package.name: package for package in held}
         return _merged([kept.get(package.name, package) for package in added], base)
 
-    def _with_companions(
-        self, spec: BuildSpec, jobs: Sequence[Job], only: set[str] | None = None
-    ) -> list[Pinned]:
-        """The first job that can be resolved. The user's own pins come before the companions."""
-        assert spec.wheel
-        extras = [r for r in companions(spec.wheel.version) if only is None or name_of(r) in only]
+    def _with_companions(self, jobs: Sequence[Job], extras: list[str]) -> list[Pinned]:
+        """Resolve the first job that can be. The user's own pins come before the companions."""
         # The newest numpy may have no wheel for this Python, and takes many minutes to compile.
         unpinned = set(map(name_of, extras)) - {package.name for package in jobs[0].preferred}
         wheels_only = [f"--only-binary={name}" for name in sorted(unpinned)]
         for added, options in ((extras, wheels_only), (extras, []), ([], [])):
             for job in jobs:
                 try:
-                    whole = dataclasses.replace(
-                        job,
-                        requirements=[*job.requirements, *added],
-                        options=[*job.options, *options],
-                    )
-                    packages = self._compile(spec, whole)
+                    packages = self._compile(job.adding(*options, requirements=added))
                 except Unsatisfiable as error:
                     refusal = error
                     continue
                 if added != extras:
-                    left_out = ", ".join(extras)
-                    self._progress.say(
-                        f"Not all of {left_out} fit beside {spec.label}; none is added."
-                    )
+                    names, label = ", ".join(extras), self._spec.label
+                    self._progress.say(f"Not all of {names} fit beside {label}; none is added.")
                 return packages
         raise refusal
 
 
-def _sibling(name: str, spec: BuildSpec) -> str:
+def _sibling(name: str, torch: Version) -> str:
     """torchaudio is numbered like torch, and its later releases no longer pin one."""
-    assert spec.wheel
-    major, minor = spec.wheel.version.release[:2]
-    return f"{name}<{major}.{minor + 1}" if name == "torchaudio" and major > 1 else name
+    is_bound = name == "torchaudio" and torch.major > 1
+    return f"{name}<{torch.major}.{torch.minor + 1}" if is_bound else name
 
 
 def _merged(first: Iterable[Pinned], second: Iterable[Pinned]) -> list[Pinned]:

@@ -44,6 +44,7 @@ class Tree:
         self._cache = cache
 
     def compiles(self) -> bool:
+        """Whether installing it would compile code."""
         if self._build_files_match(_ASKS_FOR_A_COMPILER):
             return True
         has_script = any((self.folder / name).is_file() for name in _BUILD_SCRIPTS)
@@ -95,14 +96,14 @@ class Copies:
     def __init__(self, build: Path, cache: Path) -> None:
         self._build = build
         self._cache = cache
-        self._record = build / "copies.json"
+        self.record = build / "copies.json"  # absent if there are none
 
     def make(self, folders: list[Path]) -> dict[Path, Path]:
         """Copy the projects that compile, and have the build import them from there."""
         trees = {folder: Tree(folder, self._cache) for folder in folders}
         trees = {folder: tree for folder, tree in trees.items() if tree.compiles()}
         if trees:
-            write_text(self._record, json.dumps({str(tree.folder): {} for tree in trees.values()}))
+            write_text(self.record, json.dumps({str(tree.folder): {} for tree in trees.values()}))
             self.refresh()
             (site,) = self._build.glob("lib/*/site-packages")
             places = {str(tree.folder): str(self._place(tree)) for tree in trees.values()}
@@ -110,18 +111,15 @@ class Copies:
             write_text(site / f"{_FINDER}.pth", f"import {_FINDER}; {_FINDER}.use({places!a})\n")
         return {folder: self._place(tree) for folder, tree in trees.items()}
 
-    def exist(self) -> bool:
-        return self._record.exists()
-
     def refresh(self) -> None:
         """Repeat the user's edits, and leave what the backend wrote. The caller holds the lock."""
-        record = json.loads(self._record.read_bytes())
+        record = json.loads(self.record.read_bytes())
         try:
             for folder, before in record.items():
                 record[folder] = self._update(Tree(Path(folder), self._cache), before)
         except OSError as error:
             raise BuildError(f"cannot copy your project into the build: {error}") from None
-        write_text(self._record, json.dumps(record))
+        write_text(self.record, json.dumps(record))
 
     def _update(self, tree: Tree, before: dict[str, str]) -> dict[str, str]:
         now = {str(path.relative_to(tree.folder)): _state(path) for path in tree.files()}

@@ -2,28 +2,26 @@
 
 import contextlib
 import csv
+import functools
 import hashlib
 import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from torchrepro.builds.cache.store import Cache, Marker
-from torchrepro.builds.index.client import Index
 from torchrepro.builds.index.sources import Source, source_at
-from torchrepro.builds.index.wheels import Wheel
 from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler
 from torchrepro.builds.install.contents import Contents, build_settings_of, local_folder
 from torchrepro.builds.install.copies import BUILD_FILES, Copies, Tree
-from torchrepro.builds.install.pythons import Pythons
-from torchrepro.builds.install.uv import Uv
+from torchrepro.builds.install.uv import index_tables
 from torchrepro.builds.interpreters import version_of
+from torchrepro.builds.pins.file import Table
 from torchrepro.builds.pins.pinned import Locked, Pinned
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError
@@ -37,21 +35,19 @@ from torchrepro.files import read_text
 
 @dataclass(frozen=True)
 class Package:
-    name: str
-    filename: str
-    download: int  # bytes; 0 where the index does not say
-    unpacked: int
+    """The file that a pinned package is installed from. A size is 0 where it is not known."""
 
-    @property
-    def has_wheel(self) -> bool:
-        return self.filename.endswith(".whl")
+    pinned: Pinned
+    filename: str
+    download: int = 0  # bytes
+    unpacked: int = 0
 
 
 @dataclass(frozen=True)
 class Resolution:
-    requirements: list[str]
+    """All that a build installs."""
+
     packages: list[Package]
-    pinned: list[Pinned] = field(default_factory=list)
 
     def missing(self, held: set[str]) -> list[Package]:
         return [package for package in self.packages if package.filename not in held]
@@ -67,63 +63,52 @@ class _Batch:
 
 
 class Installer:
-    def __init__(
-        self, cache: Cache, index: Index, uv: Uv, pythons: Pythons, progress: Progress
-    ) -> None:
-        self._cache = cache
-        self._index = index
-        self._uv = uv
-        self._pythons = pythons
-        self._progress = progress
-        self._compiler = Compiler(uv, index, pythons)
-        self._contents = Contents(self._compiler, progress)
-        self._resolutions: dict[BuildSpec, Resolution] = {}
-        self._keys: dict[BuildSpec, str] = {}
+    """`key` names a build's folder in the cache, and `resolve` lists and sizes its packages."""
 
-    def key(self, spec: BuildSpec) -> str:
+    def __init__(self, cache: Cache, compiler: Compiler, progress: Progress) -> None:
+        self._cache = cache
+        self._compiler = compiler
+        self._index = compiler.index
+        self._progress = progress
+        self.key = functools.cache(self._key)
+        self.resolve = functools.cache(self._resolve)
+
+    def _key(self, spec: BuildSpec) -> str:
         """Changes with anything that changes what is installed, but not with credentials."""
         assert spec.wheel
-        if spec not in self._keys:
-            sources = [self._index.identity(source) for source in (spec.source, *spec.indexes)]
-            extras = (sorted(spec.requirements), sorted(spec.constraints), spec.find_links)
-            identity = repr((spec.python, spec.wheel.filename, spec.wheel.stamp, sources, extras))
-            # The same lock is another environment as the build than as a guest in one.
-            identity += self._identity(spec.locked)
-            identity += f"holding {self._identity(spec.installed)}" if spec.installed else ""
-            if settings := build_settings_of(spec).table:
-                identity += repr(settings)
-            local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
-            identity += "".join(map(_stamp, local))
-            identity += "".join(Tree(f, self._cache.root).stamp() for f in _projects_of(spec))
-            digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
-            self._keys[spec] = f"torch-{spec.torch}-py{version_of(spec.python)}-{digest}"
-        return self._keys[spec]
+        # The shape of these tuples is part of the name of every build that is cached.
+        wheel = (spec.wheel.filename, spec.wheel.stamp, [self._index.identity(spec.source)])
+        identity = repr((spec.python, *wheel, (sorted(spec.requirements), [], ())))
+        # The same lock is another environment as the build than as a guest in one.
+        identity += self._identity(spec.locked) if spec.locked else ""
+        identity += f"holding {self._identity(spec.installed)}" if spec.installed else ""
+        if settings := build_settings_of(spec).table:
+            identity += repr(settings)
+        local = (local_folder(r) or Path(r) for r in spec.requirements if r.startswith("/"))
+        identity += "".join(map(_stamp, local))
+        identity += "".join(Tree(f, self._cache.root).stamp() for f in _projects_of(spec))
+        digest = hashlib.sha256(os.fsencode(identity)).hexdigest()[:10]
+        return f"torch-{spec.torch}-py{version_of(spec.python)}-{digest}"
 
-    def _identity(self, locked: Locked | None) -> str:
-        if locked is None:
-            return ""
+    def _identity(self, locked: Locked) -> str:
         packages = [
             (redact(p.line), self._index.identity(p.source), p.path and _stamp(p.path))
             for p in locked.packages
         ]
         return repr((packages, sorted(locked.torchs_own), bool(locked.problem)))
 
-    def resolve(self, spec: BuildSpec) -> Resolution:
+    def _resolve(self, spec: BuildSpec) -> Resolution:
         """Downloads metadata only."""
-        if spec not in self._resolutions:
-            try:
-                pinned = self._contents.of(spec)
-            except BuildError as error:
-                raise BuildError(f"cannot resolve {spec.label}:\n{error}") from None
-            with ThreadPoolExecutor(8) as pool:
-                packages = list(pool.map(lambda package: self._package(spec, package), pinned))
-            requirements = [package.requirement for package in pinned]
-            self._resolutions[spec] = Resolution(requirements, packages, pinned)
-        return self._resolutions[spec]
+        try:
+            pinned = Contents(spec, self._compiler, self._progress).packages()
+        except BuildError as error:
+            raise BuildError(f"cannot resolve {spec.label}:\n{error}") from None
+        with ThreadPoolExecutor(8) as pool:
+            return Resolution(list(pool.map(lambda package: self._package(spec, package), pinned)))
 
     def install(self, spec: BuildSpec) -> Marker:
-        """The caller holds the lock for installing this build."""
-        python, key = self._pythons.get(spec.python), self.key(spec)
+        """Make room for a build and install it. The caller holds the lock for that."""
+        python, key = self._compiler.pythons.get(spec.python), self.key(spec)
         self._progress.status(f"resolving {spec.label}")
         resolution = self.resolve(spec)
         missing = resolution.missing(self._cache.held_wheels())
@@ -140,9 +125,9 @@ class Installer:
                 f" download, about {format_size(needed)} of disk."
             )
             folder = self._cache.folder(key)
-            with self._cleaning_up(spec, key):
-                self._uv.run("venv", "--no-project", "--python", python.path, folder)
-                self._fill(folder, spec, resolution)
+            try:
+                self._compiler.uv.run("venv", "--no-project", "--python", python.path, folder)
+                self._fill(folder, spec, resolution.packages)
                 marker = Marker(
                     python=python.version,
                     torch=str(spec.torch),
@@ -151,6 +136,12 @@ class Installer:
                     digest=_digest_of_torch(folder, spec),
                 )
                 self._cache.finish(key, marker)
+            except BaseException as error:
+                self._cache.remove(key)
+                self._cache.clear_leftovers()
+                if isinstance(error, BuildError):
+                    raise BuildError(f"cannot install {spec.label}:\n{error}") from None
+                raise
         self._cache.trim()  # the size was an estimate
         if self._cache.compared and (usage := self._cache.usage()) > self._cache.limit(usage):
             self._progress.say(
@@ -158,28 +149,18 @@ class Installer:
             )
         return marker
 
-    @contextlib.contextmanager
-    def _cleaning_up(self, spec: BuildSpec, key: str) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            self._cache.remove(key)
-            self._cache.clear_leftovers()
-            if isinstance(error, BuildError):
-                raise BuildError(f"cannot install {spec.label}:\n{error}") from None
-            raise
-
-    def _fill(self, folder: Path, spec: BuildSpec, resolution: Resolution) -> None:
+    def _fill(self, folder: Path, spec: BuildSpec, packages: list[Package]) -> None:
         """One install for each index, so that no package can come from another."""
-        settings, pinned = build_settings_of(spec), resolution.pinned
+        settings = build_settings_of(spec)
+        pinned = [package.pinned for package in packages]
         projects = [package.path for package in pinned if package.path and package.is_folder]
         copies = Copies(folder, self._cache.root).make(projects)
         batches: dict[_Batch, list[str]] = {}
-        for package, found in zip(pinned, resolution.packages, strict=True):
+        for package, found in zip(pinned, packages, strict=True):
             matched = settings.matched_by(package.name)
             batch = _Batch(
                 package.source,
-                settings.sees_environment(package.name, found.has_wheel),
+                settings.sees_environment(package.name, found.filename.endswith(".whl")),
                 tuple(dict.fromkeys(other.source for other in pinned if other.name in matched)),
             )
             if package.path in copies:
@@ -198,12 +179,7 @@ class Installer:
                         raise
 
     def _install(
-        self,
-        folder: Path,
-        spec: BuildSpec,
-        batch: _Batch,
-        lines: list[str],
-        settings: dict[str, object],
+        self, folder: Path, spec: BuildSpec, batch: _Batch, lines: list[str], settings: Table
     ) -> None:
         def show(line: str) -> None:
             self._progress.status(f"installing {spec.label}: {line.strip().lower()}")
@@ -211,7 +187,7 @@ class Installer:
         with tempfile.NamedTemporaryFile(prefix="torchrepro-", suffix=".txt") as wanted:
             wanted.write(os.fsencode("\n".join(lines)))
             wanted.flush()
-            self._uv.run(
+            self._compiler.uv.run(
                 *("pip", "install", "--python", folder, "-r", wanted.name),
                 *("--no-deps", "--no-sources", "--only-binary=torch"),
                 # uv would go on using what it unpacked from a wheel that has since been rebuilt.
@@ -219,37 +195,31 @@ class Installer:
                 # It would also give one torch what it had compiled against another.
                 *(["--no-cache"] if batch.sees_environment else []),
                 *([FIRST_THAT_FITS] if batch.build_sources else []),
-                indexes=[batch.source, *batch.build_sources],
+                indexes=index_tables(batch.source, *batch.build_sources),
                 on_line=show,
                 settings=settings,
             )
 
     def _package(self, spec: BuildSpec, package: Pinned) -> Package:
-        """Without a wheel, its size is unknown."""
-        if wheel := package.wheel:
-            place = source_at(str(package.path.parent)) if package.path else package.source
-            return self._sized(package.name, wheel, place)
-        wheels = []
-        if package.version:
+        wheel, source = package.wheel, package.source
+        if wheel and package.path:
+            source = source_at(str(package.path.parent))
+        elif package.version:
             with contextlib.suppress(BuildError):
-                listed = self._index.wheels(package.source, package.name)
-                wheels = [w for w in listed if w.version == parse_version(package.version)]
-        for wheel in wheels:
-            if wheel.supports(version_of(spec.python)):
-                return self._sized(package.name, wheel, package.source)
-        return Package(package.name, package.name, 0, 0)
-
-    def _sized(self, name: str, wheel: Wheel, source: Source) -> Package:
+                listed = self._index.wheels(source, package.name)
+                same = (w for w in listed if w.version == parse_version(package.version))
+                wheel = next((w for w in same if w.supports(version_of(spec.python))), None)
+        if wheel is None:
+            return Package(package, package.name)
         if source.folder is None:
             size = self._index.size_of(wheel, source)
-            return Package(name, wheel.filename, size, _unpacked_size(wheel.filename, size))
+            return Package(package, wheel.filename, size, _unpacked_size(wheel.filename, size))
         try:
             with zipfile.ZipFile(source.folder / wheel.filename) as archive:
-                return Package(
-                    name, wheel.filename, 0, sum(f.file_size + 4096 for f in archive.infolist())
-                )
+                size = sum(file.file_size + 4096 for file in archive.infolist())
         except (OSError, zipfile.BadZipFile) as error:
             raise BuildError(f"{wheel.filename}: {error}") from None
+        return Package(package, wheel.filename, unpacked=size)
 
 
 def _unpacked_size(filename: str, download: int) -> int:

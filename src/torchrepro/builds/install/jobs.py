@@ -1,20 +1,21 @@
-"""From a pin file that is no lock to what uv is asked to resolve."""
+"""From a pin file to what uv is asked to resolve."""
 
-import dataclasses
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
 from torchrepro.builds.install.compiler import PIPS_RULES, Job
 from torchrepro.builds.pins import pyproject
 from torchrepro.builds.pins.file import PinFile
-from torchrepro.builds.pins.listing import Entry, Listing, is_public
+from torchrepro.builds.pins.listing import Listed, Listing, is_public
+from torchrepro.builds.pins.pinned import Locked, Pinned
 
 
 def job_for(file: PinFile, listing: Listing, root: str, known: Sequence[Source]) -> Job:
     """`root` is the shadow in which local files are read, and `known` the project's indexes."""
     if listing.kind == "pyproject":
-        groups = [] if file.path.name == "setup.py" else pyproject.default_groups(file.toml())
+        groups = [] if file.path.name == "setup.py" else pyproject.default_groups(file.toml)
         parts = [*listing.chosen, *(("group", group) for group in groups)]
         return Job(
             options=[f"--{kind}={name}" for kind, name in parts],
@@ -32,13 +33,10 @@ def flat_job(listing: Listing, root: str = "") -> Job:
     if DEFAULT in indexes:  # it can be searched only as the default
         indexes, default = [default, *indexes], DEFAULT
     wanted = [entry for entry in listing.entries if not entry.constraint]
+    limits = [entry for entry in listing.entries if entry.constraint and entry.name]
     return Job(
         requirements=[_line(entry, root) for entry in wanted],
-        constraints=[
-            str(dataclasses.replace(entry, extras=()))
-            for entry in listing.entries
-            if entry.constraint and entry.name
-        ],
+        constraints=[str(replace(entry, extras=())) for entry in limits],
         indexes=[index for index in indexes if index != default],
         default=default,
         only_from={entry.name: index_at(entry.index) for entry in wanted if entry.index},
@@ -46,13 +44,22 @@ def flat_job(listing: Listing, root: str = "") -> Job:
     )
 
 
-def _line(entry: Entry, root: str) -> str:
+def job_within(locked: Locked, wanted: list[str], held: list[Pinned]) -> Job:
+    """Requirements on a lock's indexes. What is `held` keeps its version; the rest may move."""
+    return Job(
+        wanted,
+        [package.requirement for package in held],
+        preferred=locked.packages,
+        indexes=[package.source for package in locked.packages],
+        options=[PIPS_RULES],
+    )
+
+
+def _line(entry: Listed, root: str) -> str:
     """A local project is read in the shadow, where it has the revision's pins."""
-    url = entry.url or ""
-    url = Path(url).as_uri() if url.startswith("/") else url
-    if not url.startswith("file:"):
-        return str(entry)
-    return str(dataclasses.replace(entry, url=url.replace("file://", f"file://{root}", 1)))
+    if entry.url and entry.url.startswith("file:"):
+        entry = replace(entry, url=entry.url.replace("file://", f"file://{root}", 1))
+    return str(entry)
 
 
 def index_at(place: str | None) -> Source:

@@ -1,215 +1,168 @@
 """A team's project: the file that pins it, and what its own tool would install from that."""
 
 import contextlib
-import dataclasses
+import functools
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from torchrepro.builds.index.mirror import with_credentials
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
-from torchrepro.builds.install.compiler import PIPS_RULES, Compiler, Job, Unsatisfiable
-from torchrepro.builds.install.jobs import flat_job, index_at, job_for
+from torchrepro.builds.install.compiler import Compiler, Job, Unsatisfiable
+from torchrepro.builds.install.jobs import flat_job, index_at, job_for, job_within
 from torchrepro.builds.install.shadow import shadow
-from torchrepro.builds.install.uv import Uv
 from torchrepro.builds.install.uv_export import export
-from torchrepro.builds.interpreters import version_of
-from torchrepro.builds.pins import read_listing, refusing_malformed, uv_settings
+from torchrepro.builds.pins import read_listing, uv_settings
 from torchrepro.builds.pins.build_settings import BuildSettings
-from torchrepro.builds.pins.file import PinFile, Table, read_bytes
-from torchrepro.builds.pins.listing import Entry, Listing, is_public
+from torchrepro.builds.pins.file import PinFile, Table, WrongPython
+from torchrepro.builds.pins.listing import Listed, Listing, is_public
 from torchrepro.builds.pins.pinned import Locked, Pinned
 from torchrepro.builds.requests import ProjectFile, exact_version
-from torchrepro.core.errors import BuildError, InputError
+from torchrepro.core.errors import BuildError
 from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.progress import Progress
 from torchrepro.core.versions import allows
+from torchrepro.files import NoSuchFile
 
 _REQUIRED_UV = re.compile(r"(?m)^required-version\s*=.*$")  # we have only the one
 
 
 @dataclass(frozen=True)
-class Change:
-    """How a resolution is to differ from the project's own."""
+class Locking:
+    """A project to resolve, and how that is to differ from what its own tool would do."""
 
+    project: ProjectFile
+    python: str
     without_torch: bool = False  # a build will bring its own
     bounds: tuple[str, ...] = ()  # what that build needs of other packages, heeded if they fit
     source: Source = DEFAULT  # one more place to find torch
 
 
 class Projects:
-    def __init__(self, uv: Uv, compiler: Compiler, progress: Progress) -> None:
-        self._uv = uv
-        self._compiler = compiler
+    """`lock` gives every package of a project its version and origin, once in a run."""
+
+    def __init__(self, compiler: Compiler, progress: Progress) -> None:
+        self._uv = compiler.uv
+        self._compile = compiler.compile
         self._progress = progress
-        self._locked: dict[tuple[ProjectFile, str, Change], Locked] = {}
+        self.lock = functools.cache(self._lock)
 
-    def lock(self, project: ProjectFile, python: str, change: Change | None = None) -> Locked:
-        """Every package with its version and origin, the project's own included."""
-        key = (project, python, change or Change())
-        if key not in self._locked:
-            self._progress.status(f"resolving {project.path} for Python {python}")
-            try:
-                self._locked[key] = self._lock(*key)
-            except BuildError as error:
-                message = f"cannot resolve {project.path} for Python {python}:\n{error}"
-                raise type(error)(message) from None
-        return self._locked[key]
-
-    def _lock(self, project: ProjectFile, python: str, change: Change) -> Locked:
-        reading = _Reading(project, version_of(python))
-        listing = reading.listing
-        if listing.unread_pin and not change.without_torch:
-            raise reading.file.error(listing.unread_pin)
-        with refusing_malformed(reading.file):
-            known = _declared_indexes(uv_settings.find(reading.file))
-        pip_options = listing.options if listing.kind == "requirements" else None
-        settings = BuildSettings.of(reading.file, pip_options)
-        bound, version = listing.requires_python, version_of(python)
-        if not allows(bound, version):
-            raise InputError(f"{project.path} requires Python {bound}, not {version}")
-        rivals = tuple(f"--{kind} {name}" for kind, name in listing.rivals if kind != "member")
-        if listing.kind == "uv.lock":
-            listing = export(self._uv, reading.file, listing)
-        if listing.kind == "lock":
-            packages = tuple(_pinned(entry, known) for entry in listing.entries)
-            locked = Locked(packages, listing.torch_dependencies or frozenset())
-            lacks_graph = listing.torch_dependencies is None
-        else:
-            with shadow(reading.differences()) as root:
-                job = job_for(reading.file, listing, root, known)
-                indexes = [change.source, *job.indexes]
-                job = dataclasses.replace(
-                    job, indexes=indexes, without_torch=change.without_torch, settings=settings
-                )
-                locked = _out_of(root, self._resolve(job, listing, python, change))
-            locked = _with_hashes(locked, listing)
-            lacks_graph = change.without_torch
-        if lacks_graph:
-            needs = self._needs(locked, listing, python, change)
-            locked = dataclasses.replace(locked, torch_needs=needs)
+    def _lock(self, asked: Locking) -> Locked:
+        project, file = asked.project, asked.project.open(asked.python)
+        what = f"{project.path} for Python {asked.python}"
+        self._progress.status(f"resolving {what}")
+        is_built = project.path.name == "setup.py" and project.package
+        listing = Listing(kind="pyproject") if is_built else read_listing(file)
+        if listing.unread_pin and not asked.without_torch:
+            raise file.error(listing.unread_pin)
+        if not allows(bound := listing.requires_python, file.python):
+            raise WrongPython(f"{project.path} requires Python {bound}, not {file.python}")
+        try:
+            locked = self._packages(asked, file, listing)
+        except BuildError as error:
+            raise type(error)(f"cannot resolve {what}:\n{error}") from None
         if package := listing.package or project.package:
             own = Pinned("", url=Path(os.path.abspath(package)).as_uri())
             others = (other for other in locked.packages if other.path != own.path)
-            locked = dataclasses.replace(locked, packages=(*others, own))
-        return dataclasses.replace(locked, rivals=rivals, settings=settings)
+            locked = replace(locked, packages=(*others, own))
+        rivals = tuple(f"--{kind} {name}" for kind, name in listing.rivals if kind != "member")
+        return replace(locked, rivals=rivals)
 
-    def _resolve(self, job: Job, listing: Listing, python: str, change: Change) -> Locked:
+    def _packages(self, asked: Locking, file: PinFile, listing: Listing) -> Locked:
+        with file.refusing_malformed():
+            known = _declared_indexes(uv_settings.find(file))
+        settings = BuildSettings.of(file, listing)
+        if listing.kind == "uv.lock":
+            listing = export(self._uv, file, listing)
+        if listing.kind == "lock":
+            locked = Locked(tuple(_pinned(entry, known) for entry in listing.entries))
+            needs = listing.torch_dependencies
+        else:
+            with shadow(_differences(asked.project, file, listing)) as root:
+                job = job_for(file, listing, root, known)
+                job = replace(job, without_torch=asked.without_torch, settings=settings)
+                locked = _out_of(root, self._resolve(asked, job, listing), listing)
+            needs = None if asked.without_torch else locked.torch_needs
+        needs = self._needs(asked, locked, listing) if needs is None else needs
+        return replace(locked, torch_needs=needs, settings=settings)
+
+    def _resolve(self, asked: Locking, job: Job, listing: Listing) -> Locked:
+        job, python = replace(job, indexes=[asked.source, *job.indexes]), asked.python
         try:
-            bounded = dataclasses.replace(job, constraints=[*job.constraints, *change.bounds])
-            return self._compiler.compile(bounded, python)
+            return self._compile(
+                replace(job, constraints=[*job.constraints, *asked.bounds]), python
+            )
         except Unsatisfiable:
-            if not change.bounds:
+            if not asked.bounds:
                 raise
-            return self._compiler.compile(job, python)
-        except BuildError as error:
-            alone = None if change.without_torch else _torch_alone(listing)
+            return self._compile(job, python)
+        except BuildError as error:  # some package cannot be fetched or built
+            alone = None if job.without_torch else _torch_alone(listing)
             if alone is None:
                 raise
-            locked = self._from_cache(job, python) or self._partly(alone, python, error)
-            if locked is None:
-                raise
-            return locked
+            # uv's cache will do, unless an index that is out of reach might have torch.
+            with contextlib.suppress(BuildError):
+                locked = self._compile(job.adding("--offline"), python)
+                torch = locked.get("torch")
+                if torch and (torch.url or {*job.indexes, *job.known} <= {DEFAULT, torch.source}):
+                    return locked
+            with contextlib.suppress(BuildError):
+                return replace(self._compile(alone, python), problem=str(error))
+            raise
 
-    def _from_cache(self, job: Job, python: str) -> Locked | None:
-        """Resolve without the network, unless an index that is out of reach might have torch."""
-        try:
-            offline = dataclasses.replace(job, options=[*job.options, "--offline"])
-            locked = self._compiler.compile(offline, python)
-        except BuildError:
-            return None
-        torch = locked.get("torch")
-        others = {*job.indexes, *job.known} - {DEFAULT}
-        return locked if torch and (torch.url or others <= {torch.source}) else None
-
-    def _partly(self, torch_alone: Job, python: str, error: BuildError) -> Locked | None:
-        """Resolve only torch, when some other package cannot be fetched or built."""
-        try:
-            locked = self._compiler.compile(torch_alone, python)
-        except BuildError:
-            return None
-        return dataclasses.replace(locked, problem=str(error))
-
-    def _needs(
-        self, locked: Locked, listing: Listing, python: str, change: Change
-    ) -> frozenset[str]:
+    def _needs(self, asked: Locking, locked: Locked, listing: Listing) -> frozenset[str]:
         """Find what the project's own torch pulls in, where the resolution does not say."""
-        if change.without_torch and not any(p.is_gpu_library for p in locked.packages):
+        if asked.without_torch and not any(p.is_gpu_library for p in locked.packages):
             return frozenset()  # nothing would give way for it
         if torch := locked.get("torch"):
-            job: Job | None = Job(
-                [torch.requirement],
-                [p.requirement for p in locked.packages if p.wheel and p != torch],
-                preferred=locked.packages,
-                indexes=[package.source for package in locked.packages],
-                options=[PIPS_RULES],
-            )
+            held = [package for package in locked.packages if package.wheel and package != torch]
+            job: Job | None = job_within(locked, [torch.requirement], held)
         else:
             job = _torch_alone(listing)
         try:
-            return self._compiler.compile(job, python).torch_needs if job else frozenset()
+            return self._compile(job, asked.python).torch_needs if job else frozenset()
         except Unsatisfiable:
-            if not change.without_torch:
+            if not asked.without_torch:
                 raise
             return frozenset()  # that torch cannot be had here, so all that is named stays
 
 
-class _Reading:
-    """A pin file as it was read, perhaps from another revision."""
-
-    def __init__(self, project: ProjectFile, python: str) -> None:
-        self._project = project
-        self.file = PinFile(project.path, python, self._read, project.chosen)
-        is_built = project.path.name == "setup.py" and project.package
-        self.listing = Listing(kind="pyproject") if is_built else read_listing(self.file)
-
-    def _read(self, path: Path) -> bytes:
-        return (self._project.read or read_bytes)(path)
-
-    def differences(self) -> dict[Path, bytes | None]:
-        """The files that uv must not take from the disk as they are."""
-        files: dict[Path, bytes | None] = {}
-        for path in self._project.changed:
-            try:
-                files[path] = self._read(path)
-            except FileNotFoundError:
-                files[path] = None
-        if self.listing.kind == "pyproject" and self.file.path.name != "setup.py":
-            path = Path(os.path.abspath(self.file.path.with_name("pyproject.toml")))
-            content = _REQUIRED_UV.sub("", self.file.text()).encode()
-            if not path.is_file() or path.read_bytes() != content:
-                files[path] = content
-            with contextlib.suppress(OSError):
-                settings = self._read(path.with_name("uv.toml"))
-                if _REQUIRED_UV.search(text := settings.decode(errors="replace")):
-                    files[path.with_name("uv.toml")] = _REQUIRED_UV.sub("", text).encode()
-        return files
+def _differences(project: ProjectFile, file: PinFile, listing: Listing) -> dict[Path, bytes | None]:
+    """The files that uv must not take from the disk as they are. None is for one that is absent."""
+    files: dict[Path, bytes | None] = dict.fromkeys(project.changed)
+    for path in project.changed:
+        with contextlib.suppress(FileNotFoundError):
+            files[path] = (project.read or Path.read_bytes)(path)
+    if listing.kind == "pyproject" and file.path.name != "setup.py":
+        path = Path(os.path.abspath(file.path.with_name("pyproject.toml")))
+        content = _REQUIRED_UV.sub("", file.text).encode()
+        if not path.is_file() or path.read_bytes() != content:
+            files[path] = content
+        with contextlib.suppress(NoSuchFile):
+            if _REQUIRED_UV.search(settings := file.sibling("uv.toml").text):
+                files[path.with_name("uv.toml")] = _REQUIRED_UV.sub("", settings).encode()
+    return files
 
 
-def _out_of(root: str, locked: Locked) -> Locked:
-    """Turn paths in the shadow into real ones, so that the working tree's code is installed."""
+def _out_of(root: str, locked: Locked, listing: Listing) -> Locked:
+    """Turn paths in the shadow into the working tree's, and add the hashes that the file has."""
+    hashes = {entry.name: entry.hashes for entry in listing.entries if entry.hashes}
 
     def moved(package: Pinned) -> Pinned:
         source = package.source
         if root and source.folder and source.folder.is_relative_to(root):
             source = source_at(str(source.folder).removeprefix(root))
         url = package.url and package.url.replace(f"file://{root}/", "file:///", 1)
-        return dataclasses.replace(package, url=url, source=source)
+        return replace(package, url=url, source=source, hashes=hashes.get(package.name, ()))
 
-    return dataclasses.replace(locked, packages=tuple(map(moved, locked.packages)))
-
-
-def _with_hashes(locked: Locked, listing: Listing) -> Locked:
-    hashes = {entry.name: entry.hashes for entry in listing.entries if entry.hashes}
-    packages = (dataclasses.replace(p, hashes=hashes.get(p.name, ())) for p in locked.packages)
-    return dataclasses.replace(locked, packages=tuple(packages))
+    return replace(locked, packages=tuple(map(moved, locked.packages)))
 
 
-def _pinned(entry: Entry, known: Sequence[Source]) -> Pinned:
+def _pinned(entry: Listed, known: Sequence[Source]) -> Pinned:
     source = index_at(entry.index)
     same = (other for other in known if without_login(other.name).rstrip("/") == source.url)
     version = None if entry.url else entry.specifier.removeprefix("==")
@@ -218,15 +171,11 @@ def _pinned(entry: Entry, known: Sequence[Source]) -> Pinned:
 
 def _declared_indexes(uv: Table) -> list[Source]:
     """A lock has neither their credentials nor their format."""
-    indexes = [index for index in uv.get("index", []) if "://" in index.get("url", "")]
-    links = [link for link in uv.get("find-links", []) if "://" in link]
+    links = [{"url": link, "format": "flat"} for link in uv.get("find-links", [])]
     return [
-        *(
-            source_at(with_credentials(i["url"], i.get("name")), is_page=i.get("format") == "flat")
-            for i in indexes
-            if not is_public(i["url"])
-        ),
-        *(source_at(link, is_page=True) for link in links),
+        source_at(with_credentials(i["url"], i.get("name")), is_page=i.get("format") == "flat")
+        for i in [*uv.get("index", []), *links]
+        if "://" in i.get("url", "") and not is_public(i["url"])
     ]
 
 
@@ -236,7 +185,7 @@ def _torch_alone(listing: Listing) -> Job | None:
     pins = [torch for torch in torches if exact_version(Requirement(str(torch)))]
     if not pins:
         return None
-    return dataclasses.replace(
+    return replace(
         flat_job(listing),
         requirements=[str(pin) for pin in pins],
         constraints=[e.name + e.specifier for e in listing.entries if e.name and e.specifier],

@@ -1,10 +1,10 @@
 """Finding installed interpreters, and downloading the rest through uv."""
 
+import functools
 import json
 import os
 import sys
 import threading
-from collections.abc import Iterable
 from pathlib import Path
 
 from torchrepro.builds.install.uv import Uv
@@ -17,45 +17,41 @@ _SUFFIXES = {"default": "", "freethreaded": "t"}
 
 
 class Pythons:
+    """The CPythons that are installed, or that uv can download."""
+
     def __init__(self, uv: Uv, progress: Progress) -> None:
         self._uv = uv
         self._progress = progress
         self._lock = threading.Lock()
-        self._installed: list[Interpreter] | None = None
-        self._downloadable: list[str] | None = None
+        self._list = functools.cache(self._ask_uv)
         self._refusals: dict[str, BuildError] = {}
 
-    def installed(self) -> list[Interpreter]:
-        """Newest first."""
-        if self._installed is None:
-            listing = self._uv.run(
-                *("python", "list", "--only-installed", "--output-format", "json"),
-                variables={"UV_PYTHON_SEARCH_PATH": _search_path()},
-            )
-            found = [
-                Interpreter(Path(entry["path"]).resolve(), entry["version"] + suffix)
-                for entry in json.loads(listing)
-                if entry["implementation"] == "cpython"
-                and (suffix := _SUFFIXES.get(entry["variant"])) is not None
-            ]
-            self._installed = sorted(found, key=lambda one: python_order(one.version), reverse=True)
-        return self._installed
+    def _ask_uv(self, which: str) -> list[Interpreter]:
+        """List those that are `installed`, or uv's `downloads`, newest first."""
+        listing = self._uv.run(
+            *("python", "list", f"--only-{which}", "--output-format", "json"),
+            variables={"UV_PYTHON_SEARCH_PATH": _search_path()},
+        )
+        found = [
+            Interpreter(Path(entry["path"] or "").resolve(), entry["version"] + suffix)
+            for entry in json.loads(listing)
+            if entry["implementation"] == "cpython"
+            and (suffix := _SUFFIXES.get(entry["variant"])) is not None
+        ]
+        return sorted(found, key=lambda python: python_order(python.version), reverse=True)
 
     def installed_minors(self) -> list[str]:
         """Those that may be chosen unasked: neither pre-releases nor free-threaded."""
-        return _ordinary_minors(python.version for python in self.installed())
+        return _ordinary_minors(self._list("installed"))
 
-    def downloadable_minors(self) -> list[str]:
-        """Likewise, from uv's own list of downloads. None once a download has failed."""
+    def minors(self) -> list[str]:
+        """Likewise, with those that uv can download, until a download has failed."""
         if self._refusals or os.environ.get("UV_PYTHON_DOWNLOADS") == "never":
-            return []
-        if self._downloadable is None:
-            listing = self._uv.run("python", "list", "--only-downloads", "--output-format", "json")
-            entries = (e for e in json.loads(listing) if e["implementation"] == "cpython")
-            self._downloadable = _ordinary_minors(entry["version"] for entry in entries)
-        return self._downloadable
+            return self.installed_minors()
+        return _ordinary_minors([*self._list("installed"), *self._list("downloads")])
 
     def get(self, request: str) -> Interpreter:
+        """Find the interpreter at a path, or that of a version, which may take a download."""
         if not is_python_version(request):
             return describe(request)
         with self._lock:
@@ -66,13 +62,8 @@ class Pythons:
             raise self._refusals.get(request, BuildError(f"Python {request} was not found"))
 
     def _find(self, request: str) -> Interpreter | None:
-        wanted = python_order(request)
-        for python in self.installed():
-            version = python_order(python.version)
-            is_that = version.release[: len(wanted.release)] == wanted.release
-            if is_that and version.local == wanted.local:
-                return python
-        return None
+        installed = self._list("installed")
+        return next((p for p in installed if request in (p.version, minor(p.version))), None)
 
     def _download(self, request: str) -> None:
         self._progress.status(f"downloading Python {request}")
@@ -82,17 +73,18 @@ class Pythons:
             )
         except BuildError as error:
             cause = str(error).splitlines()[-1].strip().removeprefix("cause: ")
-            have = ", ".join(python.version for python in self.installed())
+            have = ", ".join(python.version for python in self._list("installed"))
             self._refusals[request] = BuildError(
                 f"Python {request} is not installed and could not be downloaded ({cause})."
                 f" Install it, or give --python one of: {have}"
             )
-        self._installed = None
+        self._list.cache_clear()
 
 
-def _ordinary_minors(versions: Iterable[str]) -> list[str]:
-    ordinary = (v for v in versions if is_python_version(v) and not v.endswith("t"))
-    return list(dict.fromkeys(map(minor, ordinary)))
+def _ordinary_minors(pythons: list[Interpreter]) -> list[str]:
+    """Newest first."""
+    minors = {minor(python.version) for python in pythons if is_python_version(python.version)}
+    return sorted((one for one in minors if not one.endswith("t")), key=python_order, reverse=True)
 
 
 def _search_path() -> str:

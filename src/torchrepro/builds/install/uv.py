@@ -1,19 +1,20 @@
 """Running uv with our configuration and nobody else's."""
 
-import json
 import os
 import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+import tomli_w
 from uv import find_uv_bin
 
 from torchrepro.builds.index.mirror import Mirror
-from torchrepro.builds.index.sources import DEFAULT, Source
+from torchrepro.builds.index.sources import Source
+from torchrepro.builds.pins.file import Table
 from torchrepro.core.errors import BuildError
 from torchrepro.core.privacy.secrets import redact, secrets_in
 from torchrepro.process.linux import die_with_parent
@@ -30,12 +31,13 @@ _KEPT_VARIABLES = (
 _INDEX_LOGIN = re.compile(r"UV_INDEX_\w+_(USERNAME|PASSWORD)")
 
 
+class UvFailed(BuildError):
+    """uv exited with an error, and the message holds its words."""
+
+
 class Uv:
     def __init__(
-        self,
-        cache: Path,
-        mirror: Mirror,
-        guard: Callable[[], AbstractContextManager[None]] = nullcontext,
+        self, cache: Path, mirror: Mirror, guard: Callable[[], AbstractContextManager[None]]
     ) -> None:
         """uv runs inside `guard`, which keeps others from sweeping its cache meanwhile."""
         self._guard = guard
@@ -48,29 +50,25 @@ class Uv:
     def run(
         self,
         *arguments: str | Path,
-        indexes: Sequence[Source] = (),
+        indexes: Sequence[Table] = (),
         on_line: Callable[[str], None] = lambda _: None,
         variables: dict[str, str] | None = None,
-        default: Source = DEFAULT,
-        logins: Sequence[Source] = (),
         project: Path | None = None,
-        settings: Mapping[str, object] | None = None,
+        settings: Table | None = None,
     ) -> str:
         """Run uv and return its standard output.
 
-        `indexes` are searched in order, before `default`. `logins` only lend their credentials.
-        `settings` are more keys of uv.toml.
+        `indexes` come from `index_tables`, and `settings` are more keys of uv.toml.
         In a `project` folder uv reads that project's settings, which outrank ours.
         """
         with (
             self._guard(),
-            tempfile.TemporaryFile("w+") as config,
+            tempfile.TemporaryFile() as config,
             tempfile.TemporaryFile("w+") as output,
             tempfile.TemporaryDirectory(prefix="torchrepro-") as system,
         ):
             # A file without a name keeps credentials out of command lines and off the disk.
-            config.writelines(f"{pair}\n" for pair in _pairs(settings or {}))
-            config.write(self._config(indexes, default, logins))
+            tomli_w.dump((settings or {}) | self._config(indexes), config)
             config.seek(0)
             pointer = {"UV_CONFIG_FILE": f"/dev/fd/{config.fileno()}"}
             if project:
@@ -107,7 +105,7 @@ class Uv:
                 start = next((i for i, x in enumerate(lines) if x.startswith("error")), -12)
                 said = lines[start:]
                 gist = said if len(said) <= 16 else [*said[:6], "  ...", *said[-10:]]
-                raise BuildError("\n".join(gist) or "uv was killed")
+                raise UvFailed("\n".join(gist) or "uv was killed")
             output.seek(0)
             return output.read()
 
@@ -128,39 +126,23 @@ class Uv:
         bundle = self._mirror.certificates
         return kept | ({"SSL_CERT_FILE": bundle} if bundle else {})
 
-    def _config(self, indexes: Sequence[Source], default: Source, logins: Sequence[Source]) -> str:
-        lines = ["system-certs = true", 'link-mode = "hardlink"']
-        lines.append(f"allow-insecure-host = {json.dumps(self._mirror.insecure_hosts)}")
-        for index in dict.fromkeys(index for index in indexes if not index.is_default):
-            lines += index_table(index)
-        for number, index in enumerate(logins):
-            lines += [*index_table(index), f'name = "login{number}"', "explicit = true"]
-        if not default.is_default:
-            lines += [*index_table(default), "default = true"]
-        elif self._mirror.url:
-            lines += ["[[index]]", f"url = {_quoted(self._mirror.url)}", "default = true"]
-        return "\n".join(lines) + "\n"
+    def _config(self, indexes: Sequence[Table]) -> Table:
+        if self._mirror.url and not any("default" in index for index in indexes):
+            indexes = [*indexes, {"url": self._mirror.url, "default": True}]
+        return {
+            "system-certs": True,
+            "link-mode": "hardlink",
+            "allow-insecure-host": self._mirror.insecure_hosts,
+            "index": indexes,
+        }
 
 
-def index_table(index: Source) -> list[str]:
-    """The lines that declare an index in uv.toml."""
-    is_flat = index.folder or index.is_page
+def index_tables(*sources: Source, **keys: object) -> list[Table]:
+    """Declare indexes as uv.toml does, each with these keys. The default one needs no table."""
     # PyTorch's indexes answer 403 for a package that they do not have.
-    kind = 'format = "flat"' if is_flat else "ignore-error-codes = [403]"
-    return ["[[index]]", f"url = {_quoted(index.url or str(index.folder))}", kind]
-
-
-def _pairs(table: Mapping[str, object]) -> list[str]:
-    return [f"{_quoted(key)} = {_as_toml(value)}" for key, value in table.items()]
-
-
-def _as_toml(value: object) -> str:
-    if isinstance(value, dict):
-        return f"{{{', '.join(_pairs(value))}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_as_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+    flat, simple = {"format": "flat"}, {"ignore-error-codes": [403]}
+    return [
+        {"url": s.url or str(s.folder), **(flat if s.folder or s.is_page else simple), **keys}
+        for s in dict.fromkeys(sources)
+        if not s.is_default
+    ]

@@ -1,18 +1,16 @@
 """How a project tells uv to build the packages that have no wheel."""
 
 import hashlib
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-if TYPE_CHECKING:
-    from torchrepro.builds.pins.file import PinFile
+from torchrepro.builds.pins import uv_settings
+from torchrepro.builds.pins.file import PinFile
+from torchrepro.builds.pins.listing import Listing
 
 _STAMP_VARIABLE = "TORCHREPRO_BUILD_CONSTRAINTS"
 
@@ -26,7 +24,7 @@ class _BuildDependency(_Table):
     match_runtime: bool = False
 
 
-class _Settings(_Table):
+class BuildSettings(_Table):
     """The keys of uv's that bear on building. Any other could change what is installed."""
 
     no_build_isolation: bool = False
@@ -42,59 +40,47 @@ class _Settings(_Table):
     no_build_package: list[str] = []
     dependency_metadata: list[dict[str, str | list[str]]] = []
 
+    def __hash__(self) -> int:
+        return hash(frozenset(self.table))
 
-@dataclass(frozen=True)
-class BuildSettings:
-    """Kept as JSON, which can be hashed and compared. A build variable may hold a secret."""
-
-    text: str = field(default="{}", repr=False)
+    def __repr__(self) -> str:
+        return "BuildSettings()"  # a build variable may hold a secret
 
     @classmethod
-    def of(cls, file: "PinFile", pip_options: Sequence[str] | None = None) -> Self:
-        """Read those of a pin file. Only a requirements file has `pip_options`."""
-        from torchrepro.builds.pins import refusing_malformed, uv_settings  # most runs read none
-
-        with refusing_malformed(file):
+    def of(cls, file: PinFile, listing: Listing | None = None) -> Self:
+        """Read those of a pin file. The `listing` of a requirements file has more."""
+        with file.refusing_malformed():
             table = uv_settings.find(file)
-            if pip_options is not None:
-                table = _as_for_pip(table, pip_options)
+            if listing and listing.kind == "requirements":
+                table = _as_for_pip(table, listing.options)
             try:
-                settings = _Settings.model_validate(table)
+                settings = cls.model_validate(table)
             except ValidationError as error:
                 key = error.errors()[0]["loc"][0]
                 raise file.error(f"uv's setting {key} is malformed. Correct it.") from None
             for dependencies in settings.extra_build_dependencies.values():
                 _matched(dependencies)  # a malformed one is refused here
-        return cls(settings.model_dump_json(by_alias=True, exclude_defaults=True))
-
-    @classmethod
-    def in_folder(cls, folder: Path, python: str) -> Self:
-        """Read those of a local project."""
-        from torchrepro.builds.pins.file import PinFile, read_bytes
-
-        return cls.of(PinFile(folder / "pyproject.toml", python, read_bytes))
+        return settings
 
     @property
     def table(self) -> dict[str, Any]:
         """As in a uv.toml."""
-        return dict(json.loads(self.text))
+        return self.model_dump(by_alias=True, exclude_defaults=True)
 
     def sees_environment(self, package: str, has_wheel: bool) -> bool:
         """Whether it is built without isolation. One that has no name may be any that is listed."""
-        settings = _Settings.model_validate_json(self.text)
-        listed = settings.no_build_isolation_package
-        refuses_wheel = settings.no_binary or _is_among(package, settings.no_binary_package)
-        is_built = refuses_wheel or not has_wheel
-        return is_built and (settings.no_build_isolation or _is_among(package, listed))
+        is_built = not has_wheel or self.no_binary or _is_among(package, self.no_binary_package)
+        is_listed = _is_among(package, self.no_build_isolation_package)
+        return is_built and (self.no_build_isolation or is_listed)
 
     def matched_by(self, package: str) -> set[str]:
         """Name the packages that it is built with at the environment's own versions."""
-        extra = _Settings.model_validate_json(self.text).extra_build_dependencies
+        extra = self.extra_build_dependencies
         return {name for key in extra if _is_among(package, [key]) for name in _matched(extra[key])}
 
     def for_installing(self, requirements: dict[str, str]) -> dict[str, Any]:
         """Fit the table to an environment that holds these requirements, by name."""
-        settings = _Settings.model_validate_json(self.text)
+        settings = self.model_copy(deep=True)
         # uv would look for a match only among what it installs at once, which is of one index.
         for dependencies in settings.extra_build_dependencies.values():
             for position, dependency in enumerate(dependencies):
@@ -109,7 +95,7 @@ class BuildSettings:
                 name: variables.get(name, {}) | {_STAMP_VARIABLE: stamp}
                 for name in (*variables, *requirements)
             }
-        return settings.model_dump(by_alias=True, exclude_defaults=True)
+        return settings.table
 
 
 def _as_for_pip(table: dict[str, Any], options: Sequence[str]) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import contextlib
 import os
 import platform
 import re
-from collections.abc import Callable, Collection
-from functools import cache
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -15,15 +16,18 @@ from packaging.utils import canonicalize_name
 
 from torchrepro.core.errors import InputError
 from torchrepro.core.validation import parse_toml
+from torchrepro.core.versions import number_of
+from torchrepro.files import NoSuchFile, Reader, read_text
 
 Table = dict[str, Any]
 
-MAX_BYTES = 20_000_000
+_TABLE_HEADER = re.compile(r"^\[+[\w.-]+\]+\s*$", re.MULTILINE)
 _URL = re.compile(r"\S*(://|:\S+@)\S*")
 _EXTRA_TEST = re.compile(r"""\bextra\s*(?P<test>==|!=)\s*['"](?P<name>[^'"]*)['"]""")
-_MEMBER_TEST = re.compile(
-    r"""['"](?P<name>[^'"]*)['"]\s*(?P<test>in|not in)\s+(extras|dependency_groups)\b"""
-)
+
+
+class WrongPython(InputError):
+    """A pin file says that it is not for this Python."""
 
 
 class Choice(NamedTuple):
@@ -33,73 +37,75 @@ class Choice(NamedTuple):
     name: str
 
 
+@dataclass(frozen=True)
 class PinFile:
-    def __init__(
-        self,
-        path: Path,
-        python: str,
-        read: Callable[[Path], bytes],
-        chosen: tuple[Choice, ...] | None = None,
-    ) -> None:
-        """With `chosen`, even if it is empty, the caller has said which optional parts it wants."""
-        self.path = path
-        self.chosen = chosen
-        self.python = python
-        self._read = read
-        release = re.match(r"(\d+\.\d+)(\.\d+)?", python)
-        if not release:
-            raise self.error(f"cannot be read for Python {python!r}. Give a version, like 3.12.")
-        # Without a patch number, the newest patch is the one that gets installed.
-        self.full_python = release[1] + (release[2] or ".99")
+    """A file that is read for one CPython, "3.12" or "3.12.1", on Linux."""
 
-    def error(self, message: str) -> InputError:
-        # A token can sit in any part of a URL, so none of it is shown.
-        return InputError(f"{self.path}: {_URL.sub('<URL>', message)}")
+    path: Path
+    python: str
+    read: Reader | None = None  # serves this file, and all that it includes
+    chosen: tuple[Choice, ...] = ()
 
+    @cached_property
+    def full_python(self) -> str:
+        """Without a patch number, the newest patch is the one that gets installed."""
+        number = number_of(self.python)
+        return number if number.count(".") > 1 else f"{number}.99"
+
+    @cached_property
     def text(self) -> str:
-        try:
-            content = self._read(self.path)
-        except FileNotFoundError:
-            raise self.error("no such file. Check the path.") from None
-        except OSError as error:
-            raise self.error(f"cannot be read ({error.strerror}). Check the path.") from None
-        if len(content) > MAX_BYTES:
-            raise self.error("over 20 MB, too large for a pin file. Check the path.")
-        with contextlib.suppress(UnicodeDecodeError):  # pip's decoding would follow the locale
-            return content.decode("utf-8-sig")
-        from pip_requirements_parser import auto_decode
+        return read_text(self.path, read=self.read)
 
-        try:
-            return str(auto_decode(content))
-        except (UnicodeError, LookupError):
-            raise self.error("not UTF-8. Save the file as UTF-8.") from None
+    @property
+    def is_toml(self) -> bool:
+        return self.path.suffix == ".toml" or bool(_TABLE_HEADER.search(self.text))
 
-    def turned_on(self, choice: Choice | None, kind: str) -> list[str]:
-        """The names of the optional parts of one kind: those chosen, and `choice`."""
-        parts = filter(None, [*(self.chosen or ()), choice])
-        return [canonicalize_name(part.name) for part in parts if part.kind == kind]
-
+    @cached_property
     def toml(self) -> Table:
-        return parse_toml(self.text(), str(self.path))
+        return parse_toml(self.text, str(self.path))
+
+    def error(self, message: str, kind: type[InputError] = InputError) -> InputError:
+        """Make a refusal that names the file, and shows no URL, since any part may be a token."""
+        return kind(f"{self.path}: {_URL.sub('<URL>', message)}")
+
+    @contextlib.contextmanager
+    def refusing_malformed(self) -> Iterator[None]:
+        """Turn what goes wrong in reading the file into a refusal that names it."""
+        # These formats nest deeply, and a schema for each would take longer than the reading.
+        try:
+            yield
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            cause = f"no {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            message = f"an entry is malformed ({cause}). Correct or regenerate it."
+            raise self.error(message) from None
+
+    def check_locked_for(self, markers: list[str] | None) -> None:
+        """Refuse a lock that lists its environments, unless this is one of them."""
+        if markers and not any(map(self.applies, markers)):
+            message = f"not locked for Python {self.python} on Linux. Lock it for that too."
+            raise self.error(message, WrongPython)
+
+    def turned_on(self, kind: str) -> list[str]:
+        """Name the optional parts of one kind that are chosen."""
+        return [canonicalize_name(part.name) for part in self.chosen if part.kind == kind]
+
+    def sibling(self, place: str | Path) -> "PinFile":
+        """Open another file of the project, whose path counts from this one's folder."""
+        return replace(self, path=Path(os.path.normpath(self.path.parent / place)))
 
     def project_beside(self) -> Table:
-        """The pyproject.toml in the same folder, if there is a readable one."""
+        """Read the pyproject.toml in the same folder, if there is a readable one."""
         try:
-            return self.sibling("pyproject.toml").toml()
+            return self.sibling("pyproject.toml").toml
         except InputError:
             return {}
 
     def optional_toml(self, path: Path) -> Table | None:
         """Read another file of the project, if it is there."""
         try:
-            self._read(path)
-        except OSError:
+            return self.sibling(path).toml
+        except NoSuchFile:
             return None
-        return PinFile(path, self.python, self._read).toml()
-
-    def sibling(self, relative: str) -> "PinFile":
-        """A file that this one includes."""
-        return PinFile(Path(os.path.normpath(self.path.parent / relative)), self.python, self._read)
 
     def applies(self, marker: Marker | str | None, extras: Collection[str] = ()) -> bool:
         """Whether a marker holds while these extras or groups are all turned on."""
@@ -109,10 +115,9 @@ class PinFile:
         # packaging tests one extra at a time, but locks say `extra == 'a' and extra != 'b'`.
         def decide(match: re.Match[str]) -> str:
             active = canonicalize_name(match["name"]) in map(canonicalize_name, extras)
-            return f"os_name {'==' if active == (match['test'] in ('==', 'in')) else '!='} 'posix'"
+            return f"os_name {'==' if active == (match['test'] == '==') else '!='} 'posix'"
 
-        decided = _MEMBER_TEST.sub(decide, _EXTRA_TEST.sub(decide, str(marker)))
-        return _holds(decided, self.full_python)
+        return _holds(_EXTRA_TEST.sub(decide, str(marker)), self.full_python, frozenset(extras))
 
     def location(self, place: str) -> str:
         """A remote URL as it is; a path or file URL as an absolute path."""
@@ -131,26 +136,29 @@ class PinFile:
         url = f"git+{self.url(repository.removeprefix('git+'))}"
         return self.url(f"{url}@{revision}" if revision else url, subdirectory)
 
-
-def read_bytes(path: Path) -> bytes:
-    """No more than it takes to see that a file is too large."""
-    with open(path, "rb") as file:
-        return file.read(MAX_BYTES + 1)
+    def source_url(self, source: Table) -> str | None:
+        """The URL in a table of uv's or Poetry's that has `git`, `url` or `path`."""
+        if "git" in source:
+            revision = source.get("rev") or source.get("tag") or source.get("branch")
+            return self.git_url(source["git"], revision, source.get("subdirectory"))
+        place = source.get("url") or source.get("path")
+        return self.url(place, source.get("subdirectory")) if place else None
 
 
 @cache
-def _holds(marker: str, full_python: str) -> bool:
+def _holds(marker: str, full_python: str, parts: frozenset[str]) -> bool:
     machine = platform.machine()
-    return Marker(marker).evaluate(
-        {
-            "implementation_name": "cpython",
-            "implementation_version": full_python,
-            "os_name": "posix",
-            "platform_machine": {"arm64": "aarch64", "AMD64": "x86_64"}.get(machine, machine),
-            "platform_python_implementation": "CPython",
-            "platform_system": "Linux",
-            "python_full_version": full_python,
-            "python_version": full_python.rpartition(".")[0],
-            "sys_platform": "linux",
-        }
-    )
+    environment: dict[str, str | frozenset[str]] = {
+        "dependency_groups": parts,
+        "extras": parts,
+        "implementation_name": "cpython",
+        "implementation_version": full_python,
+        "os_name": "posix",
+        "platform_machine": {"arm64": "aarch64", "AMD64": "x86_64"}.get(machine, machine),
+        "platform_python_implementation": "CPython",
+        "platform_system": "Linux",
+        "python_full_version": full_python,
+        "python_version": full_python.rpartition(".")[0],
+        "sys_platform": "linux",
+    }
+    return Marker(marker).evaluate(environment)

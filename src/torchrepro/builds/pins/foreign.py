@@ -40,9 +40,9 @@ _TORCH_PIN = re.compile(_TORCH + r"\s*(\[.*\])?\s*\(?([=<>~!@]|\s\d)")
 _WAYS_ON = {"pixi": _PIXI, "conda-lock": _CONDA}
 
 
-def refuse(file: PinFile, text: str) -> None:
-    """Raise if the text is in one of these formats."""
-    start = text[:100_000].replace("\r\n", "\n")
+def refuse(file: PinFile) -> None:
+    """Raise if the file is in one of these formats."""
+    start = file.text[:100_000]
     for name, content, way_on in _FORMATS:
         if any(re.search(content, part, re.MULTILINE) for part in (file.path.name, start)):
             raise file.error(f"this is {name}, which torchrepro does not read. {way_on}")

@@ -1,53 +1,43 @@
-"""What every format is read into, and how that becomes one torch and the rest."""
+"""What every format is read into, and how that comes down to one torch."""
 
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
-from urllib.parse import unquote, urlsplit
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
-from packaging.version import Version
 
+from torchrepro.builds.index.wheels import filename_in
 from torchrepro.builds.pins.file import Choice, PinFile
 from torchrepro.core.errors import NamesNoTorch, suggest
 
 
 @dataclass(frozen=True)
 class Pins:
+    """The torch that a file asks for, and where the file looks for it."""
+
     torch: Requirement  # without a marker; may be a range or a URL
-    torch_index: str | None  # a URL or a folder of wheels, as the file has it
-    other_indexes: tuple[str, ...]
+    source: str | None  # a URL or a folder of wheels; None for the public index
+    indexes: tuple[str, ...]  # the others, apart from the public one
     find_links: tuple[str, ...]
-    requirements: tuple[str, ...]  # what a user's own script needs, apart from torch
-    constraints: tuple[str, ...]  # the versions allowed for whatever torch brings in
-    torch_dependencies: frozenset[str] | None  # transitive; None if the file has no graph
     requires_python: str | None
-
-    @property
-    def source(self) -> str | None:
-        """None for the public index, which the user's mirror stands in for."""
-        return None if self.torch_index and is_public(self.torch_index) else self.torch_index
-
-    @property
-    def indexes(self) -> tuple[str, ...]:
-        return tuple(url for url in self.other_indexes if not is_public(url))
 
 
 @functools.cache
 def is_public(url: str) -> bool:
+    """Whether this is the public index, for which the user's mirror stands in."""
     from unearth import PackageFinder  # slow, and `check` of a pinned version never gets here
 
     return url.rstrip("/") == PackageFinder().sources[0]["url"].rstrip("/")
 
 
 @dataclass(frozen=True)
-class Entry:
+class Listed:
     """One package that applies to this Python."""
 
-    name: str  # canonical; empty for a bare path or URL
+    name: str  # canonical; empty for a bare URL
     specifier: str = ""
     url: str | None = None
     extras: tuple[str, ...] = ()
@@ -70,7 +60,9 @@ class Entry:
 
 @dataclass
 class Listing:
-    entries: list[Entry] = field(default_factory=list)
+    """All that a file asks for on one Python."""
+
+    entries: list[Listed] = field(default_factory=list)
     default_index: str | None = None
     indexes: list[str] = field(default_factory=list)
     find_links: list[str] = field(default_factory=list)
@@ -86,16 +78,12 @@ class Listing:
 
 
 def choose(
-    file: PinFile,
-    listing_with: Callable[[Choice | None], Listing],
-    choices: Iterable[Choice],
-    *,
-    locked: bool,
+    file: PinFile, listing_of: Callable[[PinFile], Listing], choices: list[Choice], *, locked: bool
 ) -> Listing:
-    """What was chosen, or else with the optional part that has torch, if all agree on the torch."""
-    choices = list(choices)
+    """List what was chosen. If that has no torch, add the part that has, provided all agree."""
     _check_chosen(file, choices)
-    listings = {choice: listing_with(choice) for choice in [None, *choices]}
+    files = {None: file} | {part: replace(file, chosen=(*file.chosen, part)) for part in choices}
+    listings = {choice: listing_of(file) for choice, file in files.items()}
     found = {
         choice: _torches(listing)
         for choice, listing in listings.items()
@@ -109,25 +97,26 @@ def choose(
     }
     first = next(iter(found), None)
     rivals = tuple(choice for choice in found if choice and variants[choice] != variants[first])
-    if rivals and (first or file.chosen is None):
-        names = ", ".join(" ".join(choice) if choice else "the default" for choice in found)
+    if rivals and first:
+        names = ", ".join(" ".join(choice) for choice in found if choice)
         raise file.error(
             f"torch differs between {names}. Choose one with --extra NAME or --group NAME,"
             " or give the output of `uv export` or `poetry export`."
         )
-    chosen = tuple(filter(None, [*(file.chosen or ()), first]))
-    return replace(listings[first], chosen=chosen, rivals=() if file.chosen else rivals)
+    rivals = () if file.chosen else rivals
+    return replace(listings[first], chosen=files[first].chosen, rivals=rivals)
 
 
 def _check_chosen(file: PinFile, choices: list[Choice]) -> None:
-    for kind, name in file.chosen or ():
-        known = [canonicalize_name(choice.name) for choice in choices if choice.kind == kind]
+    for kind, name in file.chosen:
+        known = _unique(canonicalize_name(part.name) for part in choices if part.kind == kind)
         if canonicalize_name(name) not in known:
             hint = suggest(name, known) or f" It has: {', '.join(known) or 'none'}."
             raise file.error(f"has no {kind} named {name!r}.{hint}")
 
 
 def combine(file: PinFile, listing: Listing) -> Pins:
+    """Bring the file's pins of torch down to one, or refuse it."""
     if listing.unread_pin:
         raise file.error(listing.unread_pin)
     torches = _torches(listing)
@@ -136,30 +125,23 @@ def combine(file: PinFile, listing: Listing) -> Pins:
             f"{file.path}: names no torch for Python {file.python} on Linux. "
             "Give the file that pins torch, another Python, or a torch version."
         )
-    torch = _intersect(file, torches)
     sources = _unique(entry.index for entry in torches)
     if len(sources) > 1:
         raise file.error("torch is taken from more than one index. Keep one for Linux.")
     source = sources[0] if sources else listing.default_index
-    others = [entry for entry in listing.entries if entry.name != "torch"]
-    places = [
-        place
-        for place in _unique([listing.default_index, *listing.indexes, *(e.index for e in others)])
-        if place != source
-    ]
-    return Pins(
-        torch=torch,
-        torch_index=source,
-        other_indexes=tuple(place for place in places if "://" in place),
-        find_links=_unique([*listing.find_links, *(p for p in places if "://" not in p)]),
-        requirements=_unique(str(entry) for entry in others if not entry.constraint),
-        constraints=_unique(_as_constraint(entry) for entry in others if entry.name),
-        torch_dependencies=listing.torch_dependencies,
-        requires_python=listing.requires_python and str(SpecifierSet(listing.requires_python)),
-    )
+    named = [listing.default_index, *listing.indexes, *(entry.index for entry in listing.entries)]
+    others = [place for place in _unique(named) if place != source]
+    with file.refusing_malformed():
+        return Pins(
+            torch=_intersect(file, torches),
+            source=None if source and is_public(source) else source,
+            indexes=tuple(place for place in others if "://" in place and not is_public(place)),
+            find_links=_unique([*listing.find_links, *(p for p in others if "://" not in p)]),
+            requires_python=listing.requires_python and str(SpecifierSet(listing.requires_python)),
+        )
 
 
-def _torches(listing: Listing) -> list[Entry]:
+def _torches(listing: Listing) -> list[Listed]:
     return [entry for entry in listing.entries if entry.name == "torch"]
 
 
@@ -167,20 +149,14 @@ def _unique(values: Iterable[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, values)))
 
 
-def _as_constraint(entry: Entry) -> str | None:
-    if entry.url:
-        return f"{entry.name} @ {entry.url}" if entry.constraint else None
-    return f"{entry.name}{SpecifierSet(entry.specifier)}" if entry.specifier else None
-
-
-def _intersect(file: PinFile, torches: list[Entry]) -> Requirement:
+def _intersect(file: PinFile, torches: list[Listed]) -> Requirement:
     allowed = SpecifierSet(",".join(entry.specifier for entry in torches))
     urls = _unique(entry.url for entry in torches)
     exact = [s.version for s in allowed if s.operator == "==" and "*" not in s.version]
     extras = tuple(sorted({extra for entry in torches for extra in entry.extras}))
-    name = str(Entry("torch", extras=extras))
+    name = str(Listed("torch", extras=extras))
     if urls:
-        wheel = unquote(urlsplit(urls[0]).path).rpartition("/")[2]
+        wheel = filename_in(urls[0])
         fits = not wheel.endswith(".whl") or allowed.contains(parse_wheel_filename(wheel)[1], True)
         if fits and len(urls) == 1:
             return Requirement(f"{name} @ {urls[0]}")
@@ -188,16 +164,7 @@ def _intersect(file: PinFile, torches: list[Entry]) -> Requirement:
         for version in sorted(exact):
             if allowed.contains(version, prereleases=True):
                 return Requirement(f"{name}=={version}")
-    elif _has_room(allowed):
+    elif not allowed.is_unsatisfiable():
         return Requirement(f"{name}{allowed}")
     pins = " and ".join(map(str, torches))
     raise file.error(f"conflicting pins for Python {file.python}: {pins}. Keep one of them.")
-
-
-def _has_room(allowed: SpecifierSet) -> bool:
-    """A range that allows anything allows one of its bounds, or a version just above one."""
-    bounds = [Version(specifier.version.removesuffix(".*")) for specifier in allowed]
-    if any(bound.is_prerelease for bound in bounds):
-        return True  # left to the index, which knows the nightlies
-    candidates = ["0", *map(str, bounds), *(f"{bound.base_version}.0.0.1" for bound in bounds)]
-    return any(allowed.contains(candidate) for candidate in candidates)

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from torchrepro.builds.index.sources import DEFAULT, Source
-from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.index.wheels import Wheel, filename_in
 from torchrepro.builds.pins.build_settings import BuildSettings
 
 # Each of these is compiled against one torch release.
@@ -16,6 +16,8 @@ TRITON = re.compile(r"(pytorch-)?triton(-rocm|-xpu|-cpu)?")
 
 @dataclass(frozen=True)
 class Pinned:
+    """One package to install."""
+
     name: str  # canonical; empty for a folder or a file whose name only a build can tell
     version: str | None = None  # None where there is a URL
     url: str | None = field(default=None, repr=False)
@@ -37,8 +39,7 @@ class Pinned:
     @property
     def wheel(self) -> Wheel | None:
         """The wheel that its URL names, if that is one for this machine."""
-        url = self.url or ""
-        wheel = Wheel(unquote(urlsplit(url).path).rpartition("/")[2], url=url)
+        wheel = Wheel(filename_in(self.url or ""), url=self.url or "")
         return wheel if wheel.is_of(self.name) else None
 
     @property

@@ -10,21 +10,27 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchrepro.builds.pins.file import Choice, PinFile, Table
-from torchrepro.builds.pins.listing import Entry, Listing
+from torchrepro.builds.pins.file import PinFile, Table
+from torchrepro.builds.pins.listing import Listed, Listing
 
 _CLAUSE = re.compile(r"\s*([<>=!~^]*)\s*([^\s,]+)")
 
 
-def choices(poetry: Table) -> list[Choice]:
-    extras = [Choice("extra", name) for name in poetry.get("extras", {})]
-    return extras + [Choice("group", name) for name in poetry.get("group", {})]
-
-
-def default_groups(poetry: Table) -> list[str]:
-    """Those that `poetry install` takes without being asked."""
+def active_groups(file: PinFile, poetry: Table) -> list[str]:
+    """Name the groups that `poetry install` takes without being asked, and those chosen."""
     groups = {"dev": {}} | poetry.get("group", {})
-    return [canonicalize_name(name) for name, group in groups.items() if not group.get("optional")]
+    usual = [canonicalize_name(name) for name, group in groups.items() if not group.get("optional")]
+    return [*usual, *file.turned_on("group")]
+
+
+def in_extras(file: PinFile, table: Table) -> set[str]:
+    """Name the packages that the chosen extras ask for, in a project's table or in a lock."""
+    return {
+        canonicalize_name(re.split(r"[^\w.-]", name)[0])
+        for extra, names in table.get("extras", {}).items()
+        if canonicalize_name(extra) in file.turned_on("extra")
+        for name in names
+    }
 
 
 def own_package(file: PinFile, project: Table) -> str | None:
@@ -39,7 +45,7 @@ def own_package(file: PinFile, project: Table) -> str | None:
     return file.location(".") if has_code else None
 
 
-def add(file: PinFile, poetry: Table, choice: Choice | None, listing: Listing) -> None:
+def add(file: PinFile, poetry: Table, listing: Listing) -> None:
     """Add Poetry's dependencies and sources to those of the [project] table."""
     sources = poetry.get("source", [])
     indexes = {source["name"].lower(): source.get("url") for source in sources}
@@ -53,22 +59,14 @@ def add(file: PinFile, poetry: Table, choice: Choice | None, listing: Listing) -
 
     main = poetry.get("dependencies", {})
     listing.requires_python = listing.requires_python or python_range(main.get("python"))
-    extras = file.turned_on(choice, "extra")
-    wanted = {
-        canonicalize_name(name)
-        for extra, names in poetry.get("extras", {}).items()
-        if canonicalize_name(extra) in extras
-        for name in names
-    }
-    wanted |= {canonicalize_name(entry.name) for entry in listing.entries}
-    groups = [*default_groups(poetry), *file.turned_on(choice, "group")]
+    wanted = in_extras(file, poetry) | {entry.name for entry in listing.entries}
     tables = [main, poetry.get("dev-dependencies", {})]
     tables += [
         group.get("dependencies", {})
         for name, group in poetry.get("group", {}).items()
-        if canonicalize_name(name) in groups
+        if canonicalize_name(name) in active_groups(file, poetry)
     ]
-    for name, declared in _applicable(file, tables, extras):
+    for name, declared in _applicable(file, tables):
         entry = _entry(file, name, declared)
         if "source" in declared:
             source = declared["source"].lower()
@@ -95,33 +93,28 @@ def allows_python(file: PinFile, constraint: str) -> bool:
 
 
 def python_range(constraint: str | None) -> str | None:
+    """Write a constraint as a PEP 440 specifier, unless it has alternatives or allows all."""
     ranges = _ranges(constraint or "*")
     return ranges[0] or None if len(ranges) == 1 else None
 
 
-def _applicable(
-    file: PinFile, tables: list[Table], extras: list[str]
-) -> Iterator[tuple[str, Table]]:
+def _applicable(file: PinFile, tables: list[Table]) -> Iterator[tuple[str, Table]]:
     for table in tables:
         for name in table:
             for declared in alternatives(table[name]):
                 if (
                     name != "python"
-                    and file.applies(declared.get("markers"), extras)
+                    and file.applies(declared.get("markers"), file.turned_on("extra"))
                     and declared.get("platform", "linux") == "linux"
                     and allows_python(file, declared.get("python", "*"))
                 ):
                     yield canonicalize_name(name), declared
 
 
-def _entry(file: PinFile, name: str, declared: Table) -> Entry:
-    entry = Entry(name, extras=tuple(declared.get("extras", ())))
-    subdirectory = declared.get("subdirectory")
-    if "git" in declared:
-        revision = declared.get("rev") or declared.get("tag") or declared.get("branch")
-        return replace(entry, url=file.git_url(declared["git"], revision, subdirectory))
-    if place := declared.get("url") or declared.get("path"):
-        return replace(entry, url=file.url(place, subdirectory))
+def _entry(file: PinFile, name: str, declared: Table) -> Listed:
+    entry = Listed(name, extras=tuple(declared.get("extras", ())))
+    if url := file.source_url(declared):
+        return replace(entry, url=url)
     # PEP 440 has no "or", and Poetry prefers the newest.
     return replace(entry, specifier=max(_ranges(declared.get("version", "*")), key=_lower_bound))
 

@@ -2,83 +2,62 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from packaging.utils import canonicalize_name
 
-from torchrepro.builds.pins.downloads import Download, hashes_to_check, installed_one
+from torchrepro.builds.pins.downloads import downloads_of, hashes_to_check, installed_one
 from torchrepro.builds.pins.file import Choice, PinFile, Table
-from torchrepro.builds.pins.listing import Entry, Listing, choose
+from torchrepro.builds.pins.graph import reachable
+from torchrepro.builds.pins.listing import Listed, Listing, choose
 
 # How the public index and its mirrors lay out their files.
 _PUBLIC_FILE = re.compile(r"://.*/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+$")
 
 
-def parse(file: PinFile, lock: Table) -> Listing:
+def parse(file: PinFile) -> Listing:
+    lock = file.toml
     if not str(lock["lock-version"]).startswith("1."):
         raise file.error(f"lock version {lock['lock-version']!r} is unknown. Export requirements.")
-    if not any(map(file.applies, lock.get("environments") or [None])):
-        raise file.error(f"not locked for Python {file.python} on Linux. Lock it for that too.")
-
-    def listing_with(choice: Choice | None) -> Listing:
-        active = [*lock.get("default-groups", []), *file.turned_on(choice, "group")]
-        active += file.turned_on(choice, "extra")
-        packages = [p for p in lock.get("packages", []) if file.applies(p.get("marker"), active)]
-        others = [p for p in packages if p.get("directory", {}).get("path") != "."]
-        return Listing(
-            [_with_hashes(file, _entry(file, package), package) for package in others],
-            kind="lock",
-            package=file.location(".") if len(others) < len(packages) else None,
-            torch_dependencies=_below_torch(packages),
-            requires_python=lock.get("requires-python"),
-        )
-
+    file.check_locked_for(lock.get("environments"))
     choices = [Choice("extra", name) for name in lock.get("extras", [])]
     choices += [Choice("group", name) for name in lock.get("dependency-groups", [])]
-    return choose(file, listing_with, choices, locked=True)
+    return choose(file, partial(_listing, lock), choices, locked=True)
 
 
-def _entry(file: PinFile, package: Table) -> Entry:
-    name = canonicalize_name(package["name"])
-    if vcs := package.get("vcs"):
-        url = file.git_url(_place(vcs), vcs["commit-id"], vcs.get("subdirectory"))
-        return Entry(name, url=url.replace("git+", f"{vcs['type']}+", 1))
-    if direct := package.get("directory") or package.get("archive"):
-        return Entry(name, url=file.url(_place(direct), direct.get("subdirectory")))
-    if index := package.get("index"):
-        return Entry(name, f"=={package['version']}", index=file.location(index))
+def _listing(lock: Table, file: PinFile) -> Listing:
+    active = [*lock.get("default-groups", []), *file.turned_on("group"), *file.turned_on("extra")]
+    packages = [p for p in lock.get("packages", []) if file.applies(p.get("marker"), active)]
+    others = [p for p in packages if p.get("directory", {}).get("path") != "."]
+    return Listing(
+        [_entry(file, package) for package in others],
+        kind="lock",
+        package=file.location(".") if len(others) < len(packages) else None,
+        torch_dependencies=_below_torch(packages),
+        requires_python=lock.get("requires-python"),
+    )
+
+
+def _entry(file: PinFile, package: Table) -> Listed:
+    entry = Listed(canonicalize_name(package["name"]), hashes=hashes_to_check(package, file.python))
+    if direct := package.get("vcs") or package.get("directory") or package.get("archive"):
+        place, subdirectory = direct.get("path") or direct["url"], direct.get("subdirectory")
+        if "vcs" not in package:
+            return replace(entry, url=file.url(place, subdirectory))
+        url = file.git_url(place, direct["commit-id"], subdirectory)
+        return replace(entry, url=url.replace("git+", f"{direct['type']}+", 1))
+    index = package.get("index") and file.location(package["index"])
     # `pip lock` and `uv pip compile` record no index, so only the file says where it is from.
-    downloads = _downloads(package)
-    if all(_PUBLIC_FILE.search(download.place) for download in downloads):
-        return Entry(name, f"=={package['version']}")
-    return Entry(name, url=file.url(installed_one(downloads, name, file.python).place))
-
-
-def _with_hashes(file: PinFile, entry: Entry, package: Table) -> Entry:
-    return replace(entry, hashes=hashes_to_check(_downloads(package), entry.name, file.python))
-
-
-def _downloads(package: Table) -> list[Download]:
-    files = [*package.get("wheels", []), *filter(None, map(package.get, ("sdist", "archive")))]
-    return [Download(_place(file), _digest(file.get("hashes", {}))) for file in files]
-
-
-def _digest(hashes: Table) -> str | None:
-    known = (kind for kind in ("sha256", "sha512", "sha384", "blake2b", "md5") if kind in hashes)
-    return next((f"{kind}:{hashes[kind]}" for kind in known), None)
-
-
-def _place(table: Table) -> str:
-    return str(table.get("path") or table["url"])
+    if index or all(map(_PUBLIC_FILE.search, downloads_of(package))):
+        return replace(entry, specifier=f"=={package['version']}", index=index)
+    return replace(entry, url=file.url(installed_one(package, file.python)))
 
 
 def _below_torch(packages: list[Table]) -> frozenset[str] | None:
-    by_name = {str(canonicalize_name(package["name"])): package for package in packages}
-    if "dependencies" not in by_name.get("torch", {}):
-        return None  # recording the graph is optional
-    pending, reached = ["torch"], {"torch"}
-    while pending:
-        edges = by_name[pending.pop()].get("dependencies", [])
-        names = (by_name.keys() & {canonicalize_name(edge["name"]) for edge in edges}) - reached
-        reached |= names
-        pending += names
-    return frozenset(reached - {"torch"})
+    edges = {str(canonicalize_name(p["name"])): p.get("dependencies") for p in packages}
+
+    def needs(name: str) -> set[str]:
+        return edges.keys() & {canonicalize_name(edge["name"]) for edge in edges[name] or ()}
+
+    has_graph = edges.get("torch") is not None  # recording it is optional
+    return frozenset(reachable(["torch"], needs)) - {"torch"} if has_graph else None

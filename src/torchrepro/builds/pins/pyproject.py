@@ -1,7 +1,7 @@
 """pyproject.toml: the standard tables, with uv's sources and indexes."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,8 +10,10 @@ from packaging.utils import canonicalize_name
 
 from torchrepro.builds.pins import foreign, poetry_project, uv_settings
 from torchrepro.builds.pins.file import Choice, PinFile, Table
-from torchrepro.builds.pins.listing import Entry, Listing, choose
+from torchrepro.builds.pins.graph import reachable
+from torchrepro.builds.pins.listing import Listed, Listing, choose
 
+TABLES = {"project", "tool", "dependency-groups", "build-system"}
 _PYTORCH_INDEXES = "https://download.pytorch.org/"
 _POETRYS_OWN = {"dependencies", "group", "source"}
 _SHARED_SETTINGS = (
@@ -20,33 +22,32 @@ _SHARED_SETTINGS = (
 )
 
 
-def parse(file: PinFile, document: Table) -> Listing:
-    poetry = document.get("tool", {}).get("poetry", {})
-    choices = dict.fromkeys([*_optional_parts(document), *poetry_project.choices(poetry)])
+def parse(file: PinFile) -> Listing:
+    document = file.toml
+    tool = document.get("tool", {})
+    poetry = tool.get("poetry", {})
+    choices = [*_optional_parts(document)]
+    choices += [Choice("extra", name) for name in poetry.get("extras", {})]
+    choices += [Choice("group", name) for name in poetry.get("group", {})]
     if "optional-dependencies" in document.get("project", {}).get("dynamic", []):
-        choices |= dict.fromkeys(file.chosen or ())  # only a build can tell which there are
-    document = _with_settings(document, uv_settings.find(file, document))
-    listing = choose(file, partial(listing_with, file, document), choices, locked=False)
+        choices += file.chosen  # only a build can tell which there are
+    if not poetry.keys() & _POETRYS_OWN:
+        # The settings that uv finds elsewhere count too, as far as they choose versions.
+        own, found = tool.get("uv", {}), uv_settings.find(file, document)
+        uv = own | {key: found[key] for key in _SHARED_SETTINGS if key in found}
+        uv["index"] = [*own.get("index", []), *found.get("index", [])]
+        document = document | {"tool": tool | {"uv": uv}}
+    listing = choose(file, partial(listing_of, document), choices, locked=False)
     return replace(listing, unread_pin=foreign.unread_pin(document))
 
 
-def _with_settings(document: Table, settings: Table) -> Table:
-    """Lay the settings that uv finds elsewhere over [tool.uv], as far as they choose versions."""
-    tool = document.get("tool", {})
-    if tool.get("poetry", {}).keys() & _POETRYS_OWN:
-        return document
-    own = tool.get("uv", {})
-    uv = own | {key: settings[key] for key in _SHARED_SETTINGS if key in settings}
-    uv["index"] = [*own.get("index", []), *settings.get("index", [])]
-    return document | {"tool": tool | {"uv": uv}}
-
-
-def listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listing:
+def listing_of(document: Table, file: PinFile) -> Listing:
+    """List what a pyproject.toml asks for, with the optional parts that `file` has chosen."""
     tool = document.get("tool", {})
     uv = tool.get("uv", {})
-    entries, active = _declared(file, document, choice)
-    entries += _limits(file, uv.get("constraint-dependencies", []))
-    for override in _limits(file, uv.get("override-dependencies", [])):
+    entries, active = _declared(file, document)
+    entries += _entries(file, uv.get("constraint-dependencies", []), constraint=True)
+    for override in _entries(file, uv.get("override-dependencies", []), constraint=True):
         entries = [
             replace(e, specifier=override.specifier, url=override.url)
             if e.name == override.name
@@ -58,7 +59,7 @@ def listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listi
         requires_python=document.get("project", {}).get("requires-python"),
     )
     _add_indexes(file, uv, listing)
-    poetry_project.add(file, tool.get("poetry", {}), choice, listing)
+    poetry_project.add(file, tool.get("poetry", {}), listing)
     if tool.get("poetry", {}).keys() & _POETRYS_OWN:
         listing.package = poetry_project.own_package(file, document)
     else:
@@ -68,11 +69,11 @@ def listing_with(file: PinFile, document: Table, choice: Choice | None) -> Listi
     return listing
 
 
-def default_groups(document: Table, groups: list[str] | None = None) -> list[str]:
-    """Those that `uv sync` takes without being asked, of `groups` or else the document's."""
-    groups = list(document.get("dependency-groups", {})) if groups is None else groups
+def default_groups(document: Table, groups: Collection[str] | None = None) -> list[str]:
+    """Name those that `uv sync` takes without being asked, of `groups` or else the document's."""
+    groups = document.get("dependency-groups", {}) if groups is None else groups
     named = document.get("tool", {}).get("uv", {}).get("default-groups", ["dev"])
-    return groups if named == "all" else [group for group in named if group in groups]
+    return list(groups) if named == "all" else [group for group in named if group in groups]
 
 
 def _optional_parts(document: Table) -> dict[Choice, list[str | Table]]:
@@ -87,44 +88,31 @@ def _optional_parts(document: Table) -> dict[Choice, list[str | Table]]:
     }
 
 
-def _declared(
-    file: PinFile, document: Table, choice: Choice | None
-) -> tuple[list[Entry], set[Choice]]:
+def _declared(file: PinFile, document: Table) -> tuple[list[Listed], set[Choice]]:
     """The entries, and the extras and groups that they turn on by including each other."""
-    project = document.get("project", {})
-    parts = _optional_parts(document)
+    project, parts = document.get("project", {}), _optional_parts(document)
     entries = []
-    active = set()
 
-    def include(part: Choice) -> None:
-        if part not in active:
-            active.add(part)
-            add(parts.get(part, []))
-
-    def add(lines: list[str | Table]) -> None:
+    def add(lines: list[str | Table]) -> Iterator[Choice]:
+        """Yield the parts that the lines include."""
         if not isinstance(lines, list):
             raise file.error('dependencies must be a list. Write them like ["torch==2.3.1"].')
-        for line in lines:
-            if isinstance(line, dict):
-                include(Choice("group", canonicalize_name(line["include-group"])))
-                continue
-            for entry in _entries(file, [line]):
-                if entry.name != canonicalize_name(project.get("name", "")):
-                    entries.append(entry)
-                    continue
-                for extra in entry.extras:
-                    include(Choice("extra", canonicalize_name(extra)))
+        groups = (line["include-group"] for line in lines if isinstance(line, dict))
+        yield from (Choice("group", canonicalize_name(group)) for group in groups)
+        for entry in _entries(file, [line for line in lines if not isinstance(line, dict)]):
+            if entry.name == canonicalize_name(project.get("name", "")):
+                yield from (Choice("extra", canonicalize_name(extra)) for extra in entry.extras)
+            else:
+                entries.append(entry)
 
-    add(project.get("dependencies", []))
-    add(document.get("tool", {}).get("uv", {}).get("dev-dependencies", []))
-    for group in [*default_groups(document), *file.turned_on(choice, "group")]:
-        include(Choice("group", canonicalize_name(group)))
-    for extra in file.turned_on(choice, "extra"):
-        include(Choice("extra", extra))
-    return entries, active
+    wanted = [*(Choice("group", group) for group in default_groups(document)), *file.chosen]
+    wanted += add(project.get("dependencies", []))
+    wanted += add(document.get("tool", {}).get("uv", {}).get("dev-dependencies", []))
+    roots = (Choice(kind, canonicalize_name(name)) for kind, name in wanted)
+    return entries, set(reachable(roots, lambda part: add(parts.get(part, []))))
 
 
-def _entries(file: PinFile, lines: list[str]) -> Iterator[Entry]:
+def _entries(file: PinFile, lines: list[str], *, constraint: bool = False) -> Iterator[Listed]:
     for line in lines:
         try:
             requirement = Requirement(line)
@@ -133,43 +121,28 @@ def _entries(file: PinFile, lines: list[str]) -> Iterator[Entry]:
                 f"{line!r} is not a requirement. Write it like torch==2.3.1."
             ) from None
         if file.applies(requirement.marker):
-            yield Entry.of(requirement)
+            yield replace(Listed.of(requirement), constraint=constraint)
 
 
-def _limits(file: PinFile, lines: list[str]) -> list[Entry]:
-    return [replace(entry, constraint=True) for entry in _entries(file, lines)]
-
-
-def _with_source(file: PinFile, uv: Table, entry: Entry, active: set[Choice]) -> Entry:
+def _with_source(file: PinFile, uv: Table, entry: Listed, active: set[Choice]) -> Listed:
     sources = {canonicalize_name(name): value for name, value in uv.get("sources", {}).items()}
     declared = sources.get(canonicalize_name(entry.name), [])
     for source in declared if isinstance(declared, list) else [declared]:
         needs = {Choice(k, canonicalize_name(source[k])) for k in ("extra", "group") if k in source}
         if needs <= active and file.applies(source.get("marker"), [part.name for part in active]):
-            return _from_source(file, uv, entry, source)
+            if "index" in source:
+                return replace(entry, index=_index_named(file, uv, source["index"], entry))
+            return replace(entry, url=file.source_url(source) or entry.url)  # uv finds a member
     return entry
 
 
-def _from_source(file: PinFile, uv: Table, entry: Entry, source: Table) -> Entry:
-    subdirectory = source.get("subdirectory")
-    if "index" in source:
-        for index in uv.get("index", []):
-            if index.get("name") == source["index"]:
-                return replace(entry, index=file.location(index["url"]))
-        raise file.error(
-            f"{entry.name} uses the index {source['index']!r}, which is missing. "
-            "Add it under [[tool.uv.index]], or give uv.lock."
-        )
-    if "git" in source:
-        revision = source.get("rev") or source.get("tag") or source.get("branch")
-        return replace(entry, url=file.git_url(source["git"], revision, subdirectory))
-    if place := source.get("url") or source.get("path"):
-        return replace(entry, url=file.url(place, subdirectory))
-    if file.chosen is not None:  # the file goes on to uv, which finds the member
-        return entry
-    # By its name alone, a stranger's package would be installed in the member's place.
+def _index_named(file: PinFile, uv: Table, name: str, user: Listed) -> str:
+    for index in uv.get("index", []):
+        if index.get("name") == name:
+            return file.location(index["url"])
     raise file.error(
-        f"{entry.name} is a workspace member, which only the lock places. Give uv.lock."
+        f"{user.name} uses the index {name!r}, which is missing. "
+        "Add it under [[tool.uv.index]], or give uv.lock."
     )
 
 

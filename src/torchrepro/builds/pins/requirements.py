@@ -9,76 +9,67 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from torchrepro.builds.pins.file import PinFile
-from torchrepro.builds.pins.listing import Entry, Listing
+from torchrepro.builds.pins.listing import Listed, Listing
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def parse(file: PinFile, text: str) -> Listing:
-    reader = _Reader()
-    reader.add(file, text, constraint=False, parents=())
-    listing = reader.listing
+def parse(file: PinFile) -> Listing:
+    listing = Listing()
+    _add(file, listing, constraint=False, parents=())
     if listing.no_index:
         listing.default_index = next(iter(listing.find_links), None)
         listing.indexes.clear()
     return listing
 
 
-class _Reader:
-    """Follows includes itself, since the library would open them behind `read`'s back."""
+def _add(file: PinFile, listing: Listing, *, constraint: bool, parents: tuple[str, ...]) -> None:
+    """Follow includes too, since the library would take them from the disk at any revision."""
+    import pip_requirements_parser as pip  # slow to import, and only this format needs it
 
-    def __init__(self) -> None:
-        self.listing = Listing()
+    parents = (*parents, os.path.abspath(file.path))
+    lines = (line for line in pip.preprocess(file.text) if not isinstance(line, pip.CommentLine))
+    for number, written in lines:
+        expanded = _expand(file, number, " ".join(written.split()))
+        try:
+            requirement, options = _parse_line(expanded)
+        except Exception:  # the library raises many kinds, and they quote expanded secrets
+            shown = " ".join(word[:60] for word in written.split()[:6])
+            shown = "it" if "@" in written or "://" in written else repr(shown)
+            raise file.error(
+                f"line {number}: {shown} is not a requirement or an option of pip's. "
+                "Write a pin like torch==2.3.1."
+            ) from None
+        if not requirement:
+            _add_options(file, listing, options)
+            for targets, limits in (options.requirements, constraint), (options.constraints, True):
+                for target in targets or ():
+                    included = _included(file, number, target, parents)
+                    _add(included, listing, constraint=limits, parents=parents)
+        elif file.applies(requirement.marker):
+            hashes = tuple(re.findall(r"--hash[= ](\w+:\w+)", expanded))
+            entry = replace(_entry(file, requirement), constraint=constraint, hashes=hashes)
+            listing.entries.append(entry)
 
-    def add(self, file: PinFile, text: str, *, constraint: bool, parents: tuple[str, ...]) -> None:
-        import pip_requirements_parser as pip  # slow to import, and only this format needs it
 
-        parents = (*parents, os.path.abspath(file.path))
-        for line in pip.preprocess(text):
-            if isinstance(line, pip.CommentLine):
-                continue
-            number, written = line
-            expanded = _expand(file, number, " ".join(written.split()))
-            try:
-                requirement, options = _parse_line(expanded)
-            except Exception:  # the library raises many kinds, and they quote expanded secrets
-                shown = " ".join(word[:60] for word in written.split()[:6])
-                shown = "it" if "@" in written or "://" in written else repr(shown)
-                raise file.error(
-                    f"line {number}: {shown} is not a requirement or an option of pip's. "
-                    "Write a pin like torch==2.3.1."
-                ) from None
-            if not requirement:
-                self._add_options(file, options)
-                for target in options.requirements or ():
-                    self._include(file, number, target, constraint, parents)
-                for target in options.constraints or ():
-                    self._include(file, number, target, True, parents)
-            elif file.applies(requirement.marker):
-                hashes = tuple(re.findall(r"--hash[= ](\w+:\w+)", expanded))
-                entry = replace(_entry(file, requirement), constraint=constraint, hashes=hashes)
-                self.listing.entries.append(entry)
+def _add_options(file: PinFile, listing: Listing, options: Any) -> None:
+    if options.index_url:
+        listing.default_index = file.location(options.index_url)
+    listing.indexes += map(file.location, options.extra_index_urls or ())
+    listing.find_links += map(file.location, options.find_links or ())
+    listing.no_index |= bool(options.no_index)
+    listing.options += ["--prerelease=allow"] if options.pre else []
+    for kind in ("no_binary", "only_binary"):
+        names = ",".join(getattr(options, kind) or ()).replace(",", " ").split()
+        listing.options += [f"--{kind.replace('_', '-')}={name}" for name in names]
 
-    def _add_options(self, file: PinFile, options: Any) -> None:
-        if options.index_url:
-            self.listing.default_index = file.location(options.index_url)
-        self.listing.indexes += map(file.location, options.extra_index_urls or ())
-        self.listing.find_links += map(file.location, options.find_links or ())
-        self.listing.no_index |= bool(options.no_index)
-        self.listing.options += ["--prerelease=allow"] if options.pre else []
-        for kind in ("no_binary", "only_binary"):
-            names = ",".join(getattr(options, kind) or ()).replace(",", " ").split()
-            self.listing.options += [f"--{kind.replace('_', '-')}={name}" for name in names]
 
-    def _include(
-        self, file: PinFile, number: int, target: str, constraint: bool, parents: tuple[str, ...]
-    ) -> None:
-        if "://" in target:
-            raise file.error(f"line {number} includes a URL. Save that file and include the copy.")
-        included = file.sibling(target)
-        if os.path.abspath(included.path) in parents:
-            raise file.error(f"line {number} includes {target} in a cycle. Remove that line.")
-        self.add(included, included.text(), constraint=constraint, parents=parents)
+def _included(file: PinFile, number: int, target: str, parents: tuple[str, ...]) -> PinFile:
+    if "://" in target:
+        raise file.error(f"line {number} includes a URL. Save that file and include the copy.")
+    if os.path.abspath(file.path.parent / target) in parents:
+        raise file.error(f"line {number} includes {target} in a cycle. Remove that line.")
+    return file.sibling(target)
 
 
 def _expand(file: PinFile, number: int, line: str) -> str:
@@ -105,21 +96,20 @@ def _parse_line(line: str) -> tuple[Any, Any]:
     return editable, None
 
 
-def _entry(file: PinFile, parsed: Any) -> Entry:
+def _entry(file: PinFile, parsed: Any) -> Listed:
     if not parsed.link:
-        return Entry.of(parsed.req)
+        return Listed.of(parsed.req)
     name = canonicalize_name(parsed.name or "")
     place = parsed.link.url
     if "://" not in place or place.startswith("file:"):
         place = _local_path(file, place.partition("#")[0])
-    return Entry(name, url=file.url(place) if name else place, extras=tuple(sorted(parsed.extras)))
+    return Listed(name, url=file.url(place), extras=tuple(sorted(parsed.extras)))
 
 
 def _local_path(file: PinFile, place: str) -> str:
     """pip starts from the current folder, which for `-e .` in requirements/dev.txt is above it."""
-    beside = Path(file.location(place))
     for folder in (file.path.parent, Path.cwd()):
         path = folder / place
         if any(map(os.path.isfile, (path, path / "pyproject.toml", path / "setup.py"))):
             return os.path.abspath(path)
-    return str(beside)
+    return place
