@@ -25,7 +25,7 @@ def _platforms() -> frozenset[str]:
 @functools.cache
 def _ranks(python: str) -> dict[tags.Tag, int]:
     minor = int(number_of(python).split(".")[1])
-    version, name, platforms = (3, minor), f"cp3{minor}", list(tags.platform_tags())
+    version, name, platforms = (3, minor), f"cp3{minor}", [*tags.platform_tags(), "any"]
     abis = [f"{name}t"] if python.endswith("t") else [name, f"{name}m"]
     best_first = [
         *tags.cpython_tags(version, abis, platforms),
