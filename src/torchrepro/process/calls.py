@@ -1,8 +1,8 @@
 """The system calls that change files, and which paths a stopped thread is about to change."""
 
+import ctypes
 import os
 import re
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -26,7 +26,7 @@ Action = Literal["write", "append", "make", "remove", "move", "link", "touch"]
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """What a call would do to a file. `touch` is a change of its mode, owner or times."""
 
     action: Action
@@ -97,7 +97,7 @@ _CALLS = {
 FILE_CALLS = {call.number: call for call in _CALLS.values() if call.number is not None}
 
 
-def change_by(tid: int, number: int, arguments: Sequence[int]) -> Change | None:
+def change_by(tid: int, number: int, arguments: Sequence[int]) -> FileChange | None:
     """Read a thread's call. None if it changes nothing; OSError if it cannot be read."""
     call = FILE_CALLS[number]
     flags = os.O_WRONLY if call.open_flags is None else arguments[call.open_flags]
@@ -122,7 +122,7 @@ def change_by(tid: int, number: int, arguments: Sequence[int]) -> Change | None:
     exists = os.path.lexists(path)
     if (is_new and exists and not must_exist) or (must_exist and not exists):
         return None  # it will fail by itself, as os.makedirs(exist_ok=True) expects
-    return Change("append" if flags & os.O_APPEND else call.action, path, *source)
+    return FileChange("append" if flags & os.O_APPEND else call.action, path, *source)
 
 
 def resolve(tid: int, name: str, folder: int = _CURRENT_FOLDER, *, follows_links: bool) -> str:
@@ -145,7 +145,7 @@ def text_at(tid: int, address: int) -> str:
 
 def signed(argument: int) -> int:
     """An argument whose type in C is int."""
-    return int(struct.unpack("<i", struct.pack("<I", argument & 0xFFFFFFFF))[0])
+    return ctypes.c_int(argument).value
 
 
 def is_within(path: str, folder: str) -> bool:

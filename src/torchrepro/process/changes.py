@@ -6,13 +6,15 @@ import os
 from typing import Literal
 
 from torchrepro.process import calls, linux, seccomp
-from torchrepro.process.calls import Change
+from torchrepro.process.calls import FileChange
 
 # "made" is a file that was not there before and holds nothing that was, so nothing is lost with it.
 How = Literal["made", "appended", "changed"]
 
 
 class Changes:
+    """How each file was first changed, which says whether something was lost with that."""
+
     def __init__(self) -> None:
         self.by_path: dict[str, How] = {}
 
@@ -25,7 +27,7 @@ class Changes:
                 if change := calls.change_by(tid, int(number), values):
                     self.note(change)
 
-    def note(self, change: Change) -> None:
+    def note(self, change: FileChange) -> None:
         """Take in a change before it happens."""
         path, source = change.path, change.source
         is_new = not os.path.lexists(path)

@@ -9,7 +9,8 @@ import threading
 from collections.abc import Sequence
 
 from torchrepro.core.errors import TorchreproError
-from torchrepro.core.failures.classify import Failure, Observation, StepSeen, classify
+from torchrepro.core.failures.classify import Failure, Observation, classify
+from torchrepro.core.failures.steps import Step
 from torchrepro.core.privacy.secrets import hide
 from torchrepro.core.results.model import Attempt
 from torchrepro.process.launch import Launch
@@ -23,39 +24,35 @@ class _Supervisor:
     def __init__(self) -> None:
         self.warm_python: str | None = None
         self.retiring = False
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "torchrepro.process.supervisor"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
             start_new_session=True,
         )
-        assert self._process.stdin and self._process.stdout
-        self._requests = self._process.stdin
-        self._answers = open(self._process.stdout.fileno(), "rb", closefd=False)  # noqa: SIM115
+        assert self.process.stdin and self.process.stdout
+        self.requests = self.process.stdin
+        self._answers = open(self.process.stdout.fileno(), "rb", closefd=False)  # noqa: SIM115
 
     def ask(self, launch: Launch) -> bytes:
         """Empty if the supervisor is gone."""
         if launch.warm:
             self.warm_python = launch.argv[0]
         try:
-            self._requests.write(json.dumps(dataclasses.asdict(launch)).encode() + b"\n")
+            self.requests.write(json.dumps(dataclasses.asdict(launch)).encode() + b"\n")
             return self._answers.readline()
         except (OSError, ValueError):
             return b""
 
-    def stop(self) -> None:
-        self._requests.close()
-
-    def wait(self) -> None:
-        self._process.wait()
-
     def discard(self) -> None:
-        self.stop()
-        self._process.__exit__(None, None, None)
+        """Close its input, and wait until it has cleaned up."""
+        self.process.__exit__(None, None, None)
 
 
 class Supervisors:
+    """The pool. Any thread may ask it for an attempt."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._idle: list[_Supervisor] = []
@@ -82,7 +79,7 @@ class Supervisors:
         observation = Observation.model_validate_json(valid)
         # Before classifying, which cuts messages short for titles and signatures.
         steps = observation.suite.steps if observation.suite else []
-        parts: list[Failure | StepSeen] = [*observation.failures, *steps]
+        parts: list[Failure | Step] = [*observation.failures, *steps]
         for part in parts:
             if part.message or part.output:
                 part.message, part.output = hide(part.message, secrets), hide(part.output, secrets)
@@ -123,8 +120,8 @@ class Supervisors:
             idle, busy, self._idle = self._idle, list(self._busy), []
         for supervisor in (*idle, *busy):
             with contextlib.suppress(OSError):
-                supervisor.stop()
+                supervisor.requests.close()
         for supervisor in busy:
-            supervisor.wait()
+            supervisor.process.wait()
         for supervisor in idle:
             supervisor.discard()

@@ -11,6 +11,8 @@ _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 
 class Clock:
+    """`seconds` is the time that has counted so far."""
+
     def __init__(self, timeout: float) -> None:
         self.seconds = 0.0
         self._allowance = self._excusable = min(MOST_EXCUSED, _MOST_EXCUSED_TIMEOUTS * timeout)

@@ -47,7 +47,11 @@ class Confinement:
         self._permissions = Permissions([str(self._scratch), *writable])
         self._ours, self._theirs = socket.socketpair()
         self._listener: int | None = None
-        self._refusals: dict[Refusal, None] = {}
+        self.refusals: list[Refusal] = []
+
+    def begin(self, changes: Changes) -> None:
+        """Open the account of a new attempt. Those of one warm process share a confinement."""
+        self.refusals, self._permissions.changes = [], changes
 
     def variables(self, inherited: dict[str, str]) -> dict[str, str]:
         """Point caches into the scratch folder. Models that are on disk can still be read."""
@@ -103,9 +107,9 @@ class Confinement:
         reply = (-errno.EACCES, 0) if refusal else (0, _GO_ON)
         fcntl.ioctl(listener, _ANSWER, struct.pack(_REPLY, key, 0, *reply))
         # Python goes on without its compiled files, and nobody misses them.
-        is_news = refusal is not None and "/__pycache__" not in refusal.what
-        if refusal and is_news and len(self._refusals) < _MOST_REFUSALS:
-            self._refusals[refusal] = None
+        is_news = refusal and refusal not in self.refusals and "/__pycache__" not in refusal.what
+        if refusal and is_news and len(self.refusals) < _MOST_REFUSALS:
+            self.refusals.append(refusal)
 
     def _check(self, tid: int, number: int, arguments: list[int]) -> Refusal | None:
         permissions = self._permissions
@@ -120,12 +124,6 @@ class Confinement:
         check = permissions.check_bind if number == _BIND else permissions.check_peer
         refusals = (check(tid, address) for address in _addresses(tid, number, arguments))
         return next(filter(None, refusals), None)
-
-    def take_account(self) -> tuple[list[Refusal], Changes]:
-        """What was refused and what was changed since this was last asked."""
-        refusals, self._refusals = list(self._refusals), {}
-        changes, self._permissions.changes = self._permissions.changes, Changes()
-        return refusals, changes
 
     def close(self) -> None:
         self._ours.close()

@@ -4,9 +4,10 @@ import ast
 import os
 import re
 import signal
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from torchrepro.process.steps import Steps
 
@@ -34,38 +35,40 @@ class Hooked:
     has_torch: bool = False
 
     def phase_at(self, moment: float) -> str:
-        return next((phase for time, phase in reversed(self.phases) if time <= moment), "run")
+        return next((phase for began, phase in reversed(self.phases) if began <= moment), "run")
 
 
 @dataclass(frozen=True)
 class Raised:
+    """An uncaught exception."""
+
     time: float
     pid: int
     message: str
     frames: list[tuple[str, str, int]]
     thread: str
     excusable: bool
-    torch_call: bool = False
+    torch_call: bool
 
 
 class Events:
-    def __init__(self, folder: Path) -> None:
+    """All that the hooks have said so far. `read` takes in what is new."""
+
+    def __init__(self, folder: Path, file: BinaryIO) -> None:
         self.processes: dict[int, Hooked] = {}
         self.exceptions: list[Raised] = []
         self.deaths: dict[int, tuple[float, int]] = {}
         self.sent: set[tuple[int, int]] = set()
         self.shared_memory: set[str] = set()
         self.torch_files: set[str] = set()
-        self.steps = Steps()
+        self.parents: dict[int, int] = {}  # of every process that was seen; 0 if not known
+        self.steps = Steps(self.parents)
         self._folder = folder
         # A hook that cannot write removes this file, which takes neither room nor a descriptor.
         (folder / "intact").touch()
         self._garbled = False
-        self._file = open(folder / "events", "a+b")  # noqa: SIM115
+        self._file = file
         self._unfinished = b""
-
-    def close(self) -> None:
-        self._file.close()
 
     @property
     def some_were_lost(self) -> bool:
@@ -79,43 +82,48 @@ class Events:
             except (SyntaxError, ValueError, TypeError):
                 self._garbled = True
 
-    def _apply(self, time: float, pid: int, kind: str, *details: Any) -> None:
-        process = self.processes.setdefault(pid, Hooked(time))
+    def _apply(self, moment: float, pid: int, kind: str, *details: Any) -> None:
+        process = self.processes.setdefault(pid, Hooked(moment))
         match kind:
             case "start":
                 command = details[0].decode(errors="replace")
-                self.processes[pid] = Hooked(time, command, details[1])
-                self.steps.parents.setdefault(pid, details[2])
+                self.processes[pid] = Hooked(moment, command, details[1])
+                self.parents.setdefault(pid, details[2])
                 if details[3]:  # forked from a process that had imported torch from there
                     self.processes[pid].has_torch = True
                     self.torch_files.add(details[3])
             case "suite":
-                self.steps.apply(time, pid, *details)
+                self.steps.apply(moment, pid, *details)
             case "rank":
                 process.rank = details[0]
             case "import":
-                process.importing_since = time
+                process.importing_since = moment
                 if details[0] == "torch":
-                    process.phases.append((time, "import"))
+                    process.phases.append((moment, "import"))
                     process.has_torch = True
                     self.torch_files.add(details[1])
             case "import-failed":
                 process.import_error = details[0]
             case "imported":
                 process.importing_since = None
-                if process.phase_at(time) == "import":
+                if process.phase_at(moment) == "import":
                     earlier = [phase for _, phase in process.phases if phase != "import"]
-                    process.phases.append((time, earlier[-1] if earlier else "run"))
+                    process.phases.append((moment, earlier[-1] if earlier else "run"))
             case "exit":
-                process.phases.append((time, "exit"))
+                process.phases.append((moment, "exit"))
             case "exception":
-                self.exceptions.append(Raised(time, pid, *details))
+                self.exceptions.append(Raised(moment, pid, *details))
             case "died":
-                self.deaths.setdefault(details[0], (time, details[1]))
+                self.deaths.setdefault(details[0], (moment, details[1]))
             case "sent":
                 self.sent.add((details[0], details[1]))
             case "shm":
                 self.shared_memory.add(details[0])
+
+    def note_end(self, pid: int, status: int) -> None:
+        """Take in how a process ended, as `wait` gives it."""
+        if os.WIFSIGNALED(status):
+            self.deaths.setdefault(pid, (time.time(), os.WTERMSIG(status)))
 
     def dump(self, pid: int) -> str:
         """What faulthandler wrote for this process."""

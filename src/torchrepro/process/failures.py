@@ -4,18 +4,19 @@ import os
 import shlex
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from torchrepro.process import linux, stacks
 from torchrepro.process.events import DUMP_SIGNAL, Events, Hooked
 from torchrepro.process.log import captured_by
 from torchrepro.process.stacks import RawStack
-from torchrepro.process.tracer import FATAL, Fault, release, signal_process
+from torchrepro.process.tracer import FATAL, Fault, release
 
 _MOST_NOTES = 10
 _MOST_KNOWN_STACKS = 256
 _FILE_TIME_GRAIN = 0.02
+_KNOWN_STACKS: dict[str, list[RawStack]] = {}  # by fingerprint, over all attempts
 
 
 def signal_name(number: int) -> str:
@@ -23,24 +24,25 @@ def signal_name(number: int) -> str:
     return known.get(number, f"signal {number}")
 
 
+def _command_line(raw: str) -> str:
+    return shlex.join(raw.rstrip("\0").split("\0"))[:2000]
+
+
+def _rank(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() else None
+
+
 class Failures:
-    def __init__(
-        self,
-        main: int,
-        events: Events,
-        known_stacks: dict[str, list[RawStack]],
-        check_cancelled: Callable[[], None],
-    ) -> None:
+    """Each failure is kept as the fields of `classify.Failure`."""
+
+    def __init__(self, main: int, events: Events, *, is_trial: bool) -> None:
+        """For a trial, a stack that was read for another variant of the script will do."""
         self.notes: list[str] = []
-        self.is_trial = (
-            False  # then a stack that was read for another variant of the script will do
-        )
         self.crashed: set[int] = set()
         self._found: list[dict[str, Any]] = []
         self._main = main
         self._events = events
-        self._known_stacks = known_stacks
-        self._check_cancelled = check_cancelled
+        self._is_trial = is_trial
 
     def note(self, text: str) -> None:
         if len(self.notes) < _MOST_NOTES and text not in self.notes:
@@ -49,9 +51,8 @@ class Failures:
     def add(self, outcome: str, pid: int, moment: float, **details: Any) -> None:
         self._events.read()
         process = self._events.processes.get(pid, Hooked(moment))
-        words = (details.pop("command", "") or process.command).rstrip("\0").split("\0")
+        command = details.pop("command", "") or process.command
         inherited_rank = details.pop("rank", None)
-        rank = process.rank or inherited_rank or ""
         steps = self._events.steps
         runner, step = steps.runner_of(pid), steps.at(pid, moment)
         self._found.append(
@@ -63,50 +64,44 @@ class Failures:
                 "step": step and step.index,
                 "output": captured_by(runner) if runner and step and not step.ended else "",
                 "phase": process.phase_at(moment),
-                "command": shlex.join(words)[:2000] if any(words) else None,
-                "rank": int(rank) if rank.isdecimal() else None,
+                "command": _command_line(command) if command.strip("\0") else None,
+                "rank": _rank(process.rank or inherited_rank),
                 **details,
             }
         )
 
-    def add_traced_crash(self, fault: Fault, hand_over: Callable[[], bool] | None) -> None:
+    def add_traced_crash(self, fault: Fault, hand_over: Callable[[], bool] | None) -> bool:
+        """Returns whether the process was handed over to have its stack read."""
         dump = self._events.dump(fault.pid)
-        # Later crashes are consequences, and their stacks are not worth a second each.
+        dumped = stacks.from_dump(fault.pid, dump, only_current=True)
         self._events.read()
         step = self._events.steps.at(fault.pid, fault.time)
         rivals = (f for f in self._found if f["step"] == (step and step.index))
-        is_first = all(fault.time < f["time"] for f in rivals if f["outcome"] == "crash")
-        found = self._crash_stack(fault, dump, hand_over) if is_first else []
+        found, is_handed_over = [], False
+        # Later crashes are consequences, and their stacks are not worth a second each.
+        if hand_over and all(fault.time < f["time"] for f in rivals if f["outcome"] == "crash"):
+            key = stacks.fingerprint(fault, "any" if self._is_trial and dump else dump)
+            if key in _KNOWN_STACKS:
+                found = list(_KNOWN_STACKS[key])
+                if self._is_trial and dumped:
+                    found[0] = found[0] | {"python": dumped[0]["python"]}
+            elif is_handed_over := hand_over():
+                found = stacks.of_crash(fault)
+                if found and not found[0]["python"] and dumped and fault.tid == fault.pid:
+                    found[0]["python"] = dumped[0]["python"]
+                if key and found and len(_KNOWN_STACKS) < _MOST_KNOWN_STACKS:
+                    _KNOWN_STACKS[key] = found
         self.crashed.add(fault.pid)
-        self.add(
-            "crash",
-            fault.pid,
-            fault.time,
-            signal=signal_name(fault.signal),
-            command=fault.command,
-            rank=fault.rank,
-            stacks=found or stacks.from_dump(fault.pid, dump, only_current=True),
-        )
+        who = {"command": fault.command, "rank": fault.rank, "signal": signal_name(fault.signal)}
+        self.add("crash", fault.pid, fault.time, stacks=found or dumped, **who)
+        return is_handed_over
 
-    def _crash_stack(
-        self, fault: Fault, dump: str, hand_over: Callable[[], bool] | None
-    ) -> list[RawStack]:
-        dumped = stacks.from_dump(fault.pid, dump, only_current=True)
-        key = (
-            stacks.fingerprint(fault, "any" if self.is_trial and dump else dump)
-            if hand_over
-            else None
-        )
-        if key in self._known_stacks:
-            failed, *others = self._known_stacks[key]
-            is_moved = self.is_trial and dumped
-            return [failed | {"python": dumped[0]["python"]} if is_moved else failed, *others]
-        found = stacks.of_crash(fault, self._check_cancelled) if hand_over and hand_over() else []
-        if found and not found[0]["python"]:
-            found[0]["python"] = dumped[0]["python"] if dumped and fault.tid == fault.pid else []
-        if key and found and len(self._known_stacks) < _MOST_KNOWN_STACKS:
-            self._known_stacks[key] = found
-        return found
+    def look_for_unreaped(self, pids: Iterable[int]) -> None:
+        """A parent that waits on a queue never collects its dead child, but /proc has it."""
+        for pid in pids:
+            fields = linux.stat_of(pid)
+            if fields and fields[0] == "Z":
+                self._events.note_end(pid, int(fields[49]))
 
     def add_untraced_crashes(self) -> None:
         """What faulthandler and the parents of dead children reported."""
@@ -149,11 +144,11 @@ class Failures:
         if traced:
             for pid in pids:
                 release(pid)
-        found = dict(zip(pids, stacks.of_processes(pids, self._check_cancelled), strict=True))
+        found = dict(zip(pids, stacks.of_processes(pids), strict=True))
         unread = [pid for pid in pids if not found[pid] and pid in self._events.processes]
         for pid in unread:
-            signal_process(pid, DUMP_SIGNAL)
-            signal_process(pid, signal.SIGCONT)
+            linux.signal_process(pid, DUMP_SIGNAL)
+            linux.signal_process(pid, signal.SIGCONT)
         time.sleep(0.3 if unread else 0)
         for pid in unread:
             found[pid] = stacks.from_dump(pid, self._events.dump(pid), only_current=False)
@@ -167,9 +162,13 @@ class Failures:
 
     def _child(self, pid: int, main: int) -> RawStack:
         process = self._events.processes.get(pid, Hooked(0))
-        words = (process.command or linux.read_proc(pid, "cmdline")).rstrip("\0").split("\0")
-        rank = int(process.rank) if process.rank and process.rank.isdecimal() else None
-        return {} if pid == main else {"child": shlex.join(words)[:2000], "rank": rank}
+        command = _command_line(process.command or linux.read_proc(pid, "cmdline"))
+        return {} if pid == main else {"child": command, "rank": _rank(process.rank)}
+
+    def note_ended_children(self) -> None:
+        for pid, (_, number) in self._events.deaths.items():
+            if pid != self._main and pid not in self.crashed and number != signal.SIGPIPE:
+                self.note(f"a child was ended by {signal_name(number)}")
 
     def collect(self, until: float) -> list[dict[str, Any]]:
         """Exceptions after `until` come from our own ending of the tree."""

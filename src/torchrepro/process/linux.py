@@ -63,6 +63,11 @@ def cancel_syscall(tid: int) -> bool:
     return IS_X86 and ptrace(_POKEUSER, tid, -1, _ORIG_RAX)
 
 
+def signal_process(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
 def signal_thread(pid: int, tid: int, number: int) -> None:
     with contextlib.suppress(OSError):
         syscall(_SYS_TGKILL, pid, tid, number)

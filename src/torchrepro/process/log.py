@@ -12,9 +12,8 @@ _PIPE_SIZE = 1024 * 1024
 class Log:
     """Drains a named pipe and never waits for its end, which a daemon could hold open."""
 
-    def __init__(self, path: Path) -> None:
-        os.mkfifo(path)
-        self.descriptor = os.open(path, os.O_RDWR | os.O_NONBLOCK)
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
         with suppress(OSError):
             fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         self._head = self._tail = b""
@@ -33,9 +32,6 @@ class Log:
         omitted = self.total - len(self._head) - len(self._tail)
         gap = f"\n[torchrepro left out {omitted:,} bytes]\n".encode() if omitted else b""
         return (self._head + gap + self._tail).decode(errors="replace")
-
-    def close(self) -> None:
-        os.close(self.descriptor)
 
 
 def captured_by(pid: int) -> str:

@@ -12,7 +12,7 @@ import psutil
 
 from torchrepro.core.results.refusals import Refusal
 from torchrepro.process import calls, linux, tree
-from torchrepro.process.calls import Change
+from torchrepro.process.calls import FileChange
 from torchrepro.process.changes import Changes
 
 # The C library asks these for names of users and hosts, and CUDA asks its driver's daemons.
@@ -29,14 +29,14 @@ class Permissions:
         self._folders = folders
         self._bound: set[bytes] = set()
 
-    def check_change(self, change: Change) -> Refusal | None:
+    def check_change(self, change: FileChange) -> Refusal | None:
         for path in filter(None, (change.source, change.path)):
             if not self._is_own(path, change):
                 return Refusal(kind="write", what=path)
         self.changes.note(change)
         return None
 
-    def _is_own(self, path: str, change: Change) -> bool:
+    def _is_own(self, path: str, change: FileChange) -> bool:
         if any(calls.is_within(path, folder) for folder in self._folders):
             return True
         if calls.is_within(path, str(tree.SHARED_MEMORY)):
@@ -56,7 +56,7 @@ class Permissions:
         if _family(address) != socket.AF_UNIX:
             return None
         if path := _socket_path(tid, address):
-            return self.check_change(Change("make", path))
+            return self.check_change(FileChange("make", path))
         self._bound.add(address)
         return None
 
@@ -82,7 +82,7 @@ class Permissions:
     def _check_local_socket(self, tid: int, address: bytes) -> Refusal | None:
         if path := _socket_path(tid, address):
             is_harmless = not os.path.exists(path) or _SYSTEM_SOCKETS.match(path)
-            if is_harmless or self._is_own(path, Change("make", path)):
+            if is_harmless or self._is_own(path, FileChange("make", path)):
                 return None
             return Refusal(kind="connect", what=path)
         name = "@" + address[3:].decode(errors="replace")
@@ -126,7 +126,7 @@ def _has_foreign_listener(port: int) -> bool:
     listeners = set(_listeners(port))
     if not listeners:
         return False
-    held = {link for process in tree.descendants(()) for link in linux.open_files(process.pid)}
+    held = {link for pid in tree.descendants(()) for link in linux.open_files(pid)}
     return bool((listeners - held) & set(_listeners(port)))  # one of ours may have just closed
 
 

@@ -1,5 +1,6 @@
 """The folder of one attempt: what goes into it before, and what is taken from it after."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,27 +9,35 @@ from pathlib import Path
 from typing import Any
 
 from torchrepro.core.text import format_size
+from torchrepro.process import tree
 from torchrepro.process.calls import is_within
 from torchrepro.process.changes import Changes, How
+from torchrepro.process.events import Events
 from torchrepro.process.launch import Launch
+from torchrepro.process.log import Log
 
 ARTIFACT_LIMIT = 1_000_000_000  # bytes, for all the files that one attempt hands back
 
 
 class Scratch:
-    def __init__(self, launch: Launch, inside: Path | None) -> None:
+    """It also holds the channels through which the attempt is heard. `cleanup` removes it all."""
+
+    def __init__(self, launch: Launch, inside: Path | None, cleanup: contextlib.ExitStack) -> None:
         # A socket's path, which may lie in here, can only be 107 bytes long.
         made = tempfile.mkdtemp(prefix="" if inside else "torchrepro-", dir=inside)
         self.folder = Path(made).resolve()
-        self._launch = launch
+        cleanup.callback(tree.remove, self.folder)
+        self._launch, self._cleanup = launch, cleanup
         self._work = self.folder / "work"
         self._artifacts = self.folder / "artifacts"
         self.cwd = launch.cwd or str(self._work)
         self.argv = list(launch.argv)
         self.variables = {"TORCHREPRO_ATTEMPT": str(self.folder)}
-
-    def fill(self) -> None:
-        launch = self._launch
+        self.go = self._named_pipe("go")
+        self.log = Log(self._named_pipe("output"))
+        events = self.folder / "events"
+        self.events = Events(self.folder, cleanup.enter_context(events.open("a+b")))
+        self.changes = Changes()
         self._work.mkdir()
         if launch.cwd is None:
             self.variables |= {"TMPDIR": self.cwd, "PWD": self.cwd}
@@ -42,6 +51,12 @@ class Scratch:
             self._artifacts.mkdir()
             self.variables["TORCHREPRO_ARTIFACTS"] = str(self._artifacts)
 
+    def _named_pipe(self, name: str) -> int:
+        os.mkfifo(self.folder / name)
+        descriptor = os.open(self.folder / name, os.O_RDWR | os.O_NONBLOCK)
+        self._cleanup.callback(os.close, descriptor)
+        return descriptor
+
     def request(self) -> dict[str, object]:
         """What a fork of a warm process needs in order to become this attempt."""
         return {
@@ -52,27 +67,28 @@ class Scratch:
             "finalize": self._launch.finalize,
         }
 
-    def describe(self, changes: Changes) -> dict[str, How]:
-        """The changes that matter. Those in the working folder of a scratch run are relative."""
+    def changes_that_matter(self) -> dict[str, How]:
+        """Those in the working folder of a scratch run are relative."""
         described = {}
-        for path, how in changes.by_path.items():
+        for path, how in self.changes.by_path.items():
             if is_within(path, str(self._work)):
                 described[os.path.relpath(path, self._work)] = how
             elif not is_within(path, str(self.folder)) and (how != "made" or os.path.lexists(path)):
                 described[path] = how
         return described
 
-    def finish(self, seen: dict[str, Any]) -> dict[str, Any]:
-        """Hand over the artifacts, and make the answer for the harness."""
+    def finish(self, seen: dict[str, Any]) -> str:
+        """Hand over the artifacts, and give the answer for the harness as JSON."""
         refusal = self.folder / "not-started"
         if refusal.exists():
-            return {"error": refusal.read_text()}
+            return json.dumps({"error": refusal.read_text()})
         if self._launch.artifacts and (problem := self._hand_over(self._launch.artifacts)):
             seen["unwatched"] = problem
+        answer = json.dumps(seen, default=vars)
         if self._launch.source is None:
-            return seen
+            return answer
         ran, named = (json.dumps(argv[1])[1:-1] for argv in (self.argv, self._launch.argv))
-        return dict(json.loads(json.dumps(seen).replace(ran, named)))
+        return answer.replace(ran, named)
 
     def _hand_over(self, destination: str) -> str | None:
         files = [one for one in self._artifacts.glob("*") if one.is_file() and not one.is_symlink()]

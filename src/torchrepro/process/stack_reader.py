@@ -18,7 +18,7 @@ MOST_FRAMES = 64
 
 def _library(path: str) -> str:
     """Python's own extension modules keep their folder, which tells them from a package's."""
-    return "lib-dynload/" * ("/lib-dynload/" in path) + os.path.basename(path)
+    return ("lib-dynload/" if "/lib-dynload/" in path else "") + os.path.basename(path)
 
 
 def _native_frames(thread: PyThread, instruction: int) -> list[NativeFrame]:
@@ -45,7 +45,7 @@ def _describe(thread: PyThread, instruction: int) -> dict[str, Any]:
 
 def main(pid: int, tid: int = 0, instruction: int = 0) -> None:
     threads = get_process_threads(pid, native_mode=NativeReportingMode.ALL)
-    json.dump([_describe(t, instruction * (t.tid == tid)) for t in threads], sys.stdout)
+    json.dump([_describe(t, instruction if t.tid == tid else 0) for t in threads], sys.stdout)
 
 
 if __name__ == "__main__":

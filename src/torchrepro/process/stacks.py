@@ -8,14 +8,14 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from torchrepro.core.failures.symbols import OPENMP
 from torchrepro.core.results.frames import GENERATED_CODE, is_users
-from torchrepro.process import linux
+from torchrepro.process import linux, signals
 from torchrepro.process.tracer import Fault
 
 TIME_LIMIT = 30  # seconds, for all the stacks of one failure
@@ -23,7 +23,14 @@ INSIDE = Path(__file__).parents[1] / "inside"
 
 _MOST_FRAMES = 64
 
-RawStack = dict[str, Any]
+RawStack = dict[str, Any]  # the fields of `classify.ThreadStack`
+
+
+class _Mapping(NamedTuple):
+    file: str
+    is_code: bool
+    offset: int  # in the file, of the address that was asked for
+    end: int
 
 
 def python_frames(frames: Iterable[tuple[str, str, int]]) -> list[dict[str, Any]]:
@@ -42,23 +49,22 @@ def _source(file: str, line: int) -> str:
     return linecache.getline(file, line).strip()[:200] if os.path.isfile(file) else ""
 
 
-def of_crash(fault: Fault, check_cancelled: Callable[[], None]) -> list[RawStack]:
+def of_crash(fault: Fault) -> list[RawStack]:
     """The stack of the thread that failed, and that of the thread whose work it did."""
     where = (fault.tid, fault.position.instruction)
-    threads = _read(fault.pid, where, time.monotonic() + TIME_LIMIT, check_cancelled)
+    threads = _read(fault.pid, where, time.monotonic() + TIME_LIMIT)
     failed = next((thread for thread in threads if thread["tid"] == fault.tid), None)
     if failed is None:
         return []
-    if _mapping_at(fault, fault.position.instruction) == ("x", ""):
+    code = _mapping_at(fault.tid, fault.position.instruction)
+    if is_generated := code and code.is_code and not code.file:
         failed["native"] = [{"function": GENERATED_CODE, "library": "no file"}]
     starters = [thread for thread in threads if thread["python"] and thread is not failed]
     if failed["python"] or failed["main_thread"] or not starters:
         return [failed]
     starter = max(starters, key=lambda thread: (_parallel_from(thread) > 0, thread["main_thread"]))
     is_pooled = any(OPENMP.search(frame["library"]) for frame in failed["native"])
-    if not (
-        is_pooled or failed["native"][:1] == [{"function": GENERATED_CODE, "library": "no file"}]
-    ):
+    if not (is_pooled or is_generated):
         return [failed, starter]
     # Any thread of a parallel region may be the first to fault, and all get the same stack.
     work = itertools.takewhile(lambda frame: not OPENMP.search(frame["library"]), failed["native"])
@@ -72,25 +78,22 @@ def _parallel_from(thread: RawStack) -> int:
     return max(places, default=-1) + 1
 
 
-def _mapping_at(fault: Fault, address: int) -> tuple[str, str] | None:
-    """Whether the memory there can be executed, as x or -, and the file that it is of."""
-    for line in linux.read_proc(fault.tid, "maps").splitlines():
-        span, rights, _, _, _, *name = line.split()
+def _mapping_at(tid: int, address: int) -> _Mapping | None:
+    for line in linux.read_proc(tid, "maps").splitlines():
+        span, rights, offset, _, _, *name = line.split()
         start, end = (int(bound, 16) for bound in span.split("-"))
         if start <= address < end:
-            return rights[2], " ".join(name)
+            return _Mapping(" ".join(name), "x" in rights, address - start + int(offset, 16), end)
     return None
 
 
-def of_processes(pids: list[int], check_cancelled: Callable[[], None]) -> list[list[RawStack]]:
+def of_processes(pids: list[int]) -> list[list[RawStack]]:
     deadline = time.monotonic() + TIME_LIMIT
     with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(lambda pid: _read(pid, (), deadline, check_cancelled), pids))
+        return list(pool.map(lambda pid: _read(pid, (), deadline), pids))
 
 
-def _read(
-    pid: int, where: tuple[int, ...], deadline: float, check_cancelled: Callable[[], None]
-) -> list[RawStack]:
+def _read(pid: int, where: tuple[int, ...], deadline: float) -> list[RawStack]:
     if time.monotonic() > deadline:
         return []
     module = "torchrepro.process.stack_reader"
@@ -103,7 +106,7 @@ def _read(
     ) as reader:
         try:
             while time.monotonic() < deadline:
-                check_cancelled()
+                signals.check_stopped()
                 try:
                     threads = json.loads(reader.communicate(timeout=0.1)[0])
                 except subprocess.TimeoutExpired:
@@ -146,18 +149,11 @@ def fingerprint(fault: Fault, dump: str) -> str | None:
 
     Reading a stack takes a second or so, which a thousand repeats of one crash need not pay.
     """
-    if not dump:
+    code = _mapping_at(fault.tid, fault.position.instruction)
+    stack = _mapping_at(fault.tid, fault.position.stack_pointer)
+    if not (dump and code and stack):
         return None
-    code = depth = None
-    for line in linux.read_proc(fault.tid, "maps").splitlines():
-        span, _, offset, _, _, *name = line.split()
-        start, end = (int(address, 16) for address in span.split("-"))
-        if start <= fault.position.instruction < end:
-            code = (name, fault.position.instruction - start + int(offset, 16))
-        if start <= fault.position.stack_pointer < end:
-            if name == ["[stack]"]:  # its start is randomized within the mapping
-                end = int(linux.stat_of(fault.pid)[25])
-            depth = end - fault.position.stack_pointer
-    if code is None or depth is None:
-        return None
-    return repr((fault.signal, code, depth, re.sub(r"0x\w+|torchrepro-\S+/work", "", dump)))
+    # The main thread's stack begins at a random place within its mapping.
+    base = int(linux.stat_of(fault.pid)[25]) if stack.file == "[stack]" else stack.end
+    place = (code.file, code.offset, base - fault.position.stack_pointer)
+    return repr((fault.signal, place, re.sub(r"0x\w+|torchrepro-\S+/work", "", dump)))

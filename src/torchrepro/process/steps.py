@@ -1,71 +1,66 @@
 """What the pytest plugin says of a suite. A step is one test, or the collection of one path."""
 
-from dataclasses import dataclass, field
+import itertools
+import time
+from collections.abc import Mapping
 from typing import Any
 
+from torchrepro.core.failures.steps import Step, SuiteSeen
+from torchrepro.process import tree
 from torchrepro.process.stacks import python_frames
 
 
-@dataclass
-class Step:
-    index: int
-    name: str
-    is_test: bool
-    runner: int  # the pytest process, which under xdist is a worker
-    began: float
-    ended: float | None = None
-    outcome: str = "unfinished"
-    message: str = ""
-    was_called: bool = False
-    output: str = ""
-    skipped_subtests: dict[str, str] = field(default_factory=dict)
-
-
 class Steps:
-    def __init__(self) -> None:
+    """Which step each pytest process is in, and so which one a failure belongs to."""
+
+    def __init__(self, parents: Mapping[int, int]) -> None:
         self.all: list[Step] = []
         self.open: dict[int, Step] = {}  # by runner
-        self.parents: dict[int, int] = {}  # of every process that was seen, by its id
-        self._reported: list[dict[str, Any]] = []
-        # The other fields of core.classify.SuiteSeen.
-        self.facts: dict[str, object] = {"reported": self._reported}
+        self.reported: list[dict[str, Any]] = []  # pytest's failures, as `classify.Failure`
         self.has_lost_runner = False
+        self._suite = SuiteSeen(steps=self.all)
+        self._parents = parents
         self._of_runner: dict[int, list[Step]] = {}
         self._finished: dict[int, float] = {}
 
-    def apply(self, time: float, pid: int, kind: str, *details: Any) -> None:
+    def apply(self, moment: float, pid: int, kind: str, *details: Any) -> None:
         match kind:
             case "started":
-                self.facts |= dict(zip(("root", "paths", "has_workers"), details, strict=True))
-            case "collected":
-                self.facts.setdefault("collected", details[0])
-                self.facts.setdefault("parametrised", details[1])
+                self._suite.root, self._suite.paths, self._suite.has_workers = details
+            case "collected" if self._suite.collected is None:
+                self._suite.collected, self._suite.parametrised = details
             case "status":
-                self.facts["status"] = details[0]
+                self._suite.status = details[0]
             case "began":
-                step = self.open[pid] = Step(len(self.all), details[0], details[1], pid, time)
+                step = self.open[pid] = Step(len(self.all), details[0], details[1], pid, moment)
                 self.all.append(step)
                 self._of_runner.setdefault(pid, []).append(step)
             case "called" if pid in self.open:  # else a test forked, and the child went on
                 self.open[pid].was_called = True
             case "raised" if pid in self.open:
-                self._add_reported(self.open[pid], time, **details[0])
+                self._add_reported(self.open[pid], moment, **details[0])
             case "skipped-subtest" if pid in self.open:
                 self.open[pid].skipped_subtests[details[0]] = details[1]
             case "ended" if pid in self.open:
                 step = self.open.pop(pid)
-                step.ended = time
+                step.ended = moment
                 step.outcome, step.message = details
             case "finished":
-                self._finished[pid] = time
+                self._finished[pid] = moment
 
-    def _add_reported(self, step: Step, time: float, frames: Any, **facts: Any) -> None:
+    def _add_reported(self, step: Step, moment: float, frames: Any, **facts: Any) -> None:
         stack = {"threads": ["the test"], "python": python_frames(frames)}
         same = {"outcome": "exception", "main": True, "is_pytests": True}
-        self._reported.append(
-            {**same, **facts, "time": time, "step": step.index, "stacks": [stack]}
+        self.reported.append(
+            {**same, **facts, "time": moment, "step": step.index, "stacks": [stack]}
         )
         step.output = facts["output"]
+
+    def finish(self) -> SuiteSeen:
+        """The suite as it stands. A step that never ended has lasted until now."""
+        for step in self.all:
+            step.seconds = (step.ended or time.time()) - step.began
+        return self._suite
 
     def last_heard(self, pid: int) -> float:
         """When this process last began or ended a step, if it is a runner."""
@@ -78,12 +73,9 @@ class Steps:
 
     def runner_of(self, pid: int) -> int | None:
         """The process itself, or its nearest ancestor, that runs tests."""
-        seen = set()
-        while pid not in self._of_runner and pid in self.parents and pid not in seen:
-            seen.add(pid)
-            pid = self.parents[pid]
-        if pid in self._of_runner:
-            return pid
+        for one in itertools.chain([pid], tree.ancestors(pid, self._parents)):
+            if one in self._of_runner:
+                return one
         # Without ptrace a link of the chain can be missed.
         return next(iter(self._of_runner)) if len(self._of_runner) == 1 else None
 

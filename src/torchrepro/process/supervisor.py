@@ -6,58 +6,41 @@ reason the harness ended, it ends the attempt and removes what that made.
 
 import contextlib
 import json
-import os
+import resource
 import select
-import signal
 import sys
-from typing import Any
+from collections.abc import Iterator
 
-from torchrepro.process import launch as launching
-from torchrepro.process import linux, tree
-from torchrepro.process.confinement import Confinement
-from torchrepro.process.launch import Launch, Zygote
-from torchrepro.process.scratch import Scratch
-from torchrepro.process.stacks import RawStack
-from torchrepro.process.watch import Stopped, Watch
+from torchrepro.process import linux, signals, tree
+from torchrepro.process.attempt import make_attempt
+from torchrepro.process.launch import Launch
+from torchrepro.process.start import Zygote, hooked_environment
+from torchrepro.process.tracer import can_trace
+
+
+def _launches() -> Iterator[Launch]:
+    while not signals.told_to_stop:
+        if select.select([0], [], [], 0.2)[0]:
+            line = sys.stdin.readline()
+            if not line.endswith("\n"):
+                return
+            yield Launch(**json.loads(line))
 
 
 class _Server:
+    """Keeps the warm process from one attempt to the next."""
+
     def __init__(self) -> None:
-        linux.become_subreaper()
-        launching.forbid_core_files()
-        self._can_trace: bool | None = None
         self._zygote: Zygote | None = None
-        self._known_stacks: dict[str, list[RawStack]] = {}
-        self._told_to_stop = False
-        self._wakeup, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._stop)
-
-    def _stop(self, *_: object) -> None:
-        self._told_to_stop = True
-
-    def _check_cancelled(self) -> None:
-        # The harness sends nothing during an attempt, so readable means closed.
-        if self._told_to_stop or select.select([0], [], [], 0)[0]:
-            raise Stopped
 
     def serve(self) -> None:
         try:
-            while not self._told_to_stop:
-                if not select.select([0], [], [], 0.2)[0]:
-                    continue
-                line = sys.stdin.readline()
-                if not line.endswith("\n"):
-                    return
+            for launch in _launches():
                 try:
-                    answer = self._attempt(Launch(**json.loads(line)))
+                    answer = self._attempt(launch)
                 except OSError as error:
-                    answer = {"error": f"cannot run an attempt: {error}"}
-                print(json.dumps(answer), flush=True)
-        except (Stopped, BrokenPipeError):
-            return
+                    answer = json.dumps({"error": f"cannot run an attempt: {error}"})
+                print(answer, flush=True)
         finally:
             self._drop_zygote()
             tree.end_all(spared=())
@@ -67,60 +50,30 @@ class _Server:
             self._zygote.close()
             self._zygote = None
 
-    def _spared(self) -> list[int]:
-        return [self._zygote.pid] if self._zygote else []
-
-    def _attempt(self, launch: Launch) -> dict[str, Any]:
-        if launch.trace and self._can_trace is None:
-            self._can_trace = launching.can_trace()
-        traced = launch.trace and bool(self._can_trace)
-        env = launching.hooked_environment(launch, traced)
+    def _attempt(self, launch: Launch) -> str:
+        traced = launch.trace and can_trace()
+        env = hooked_environment(launch, traced)
         if launch.warm:
             key = (launch.argv[0], env, launch.writable)
             if self._zygote is None or self._zygote.key != key:
                 self._drop_zygote()
                 self._zygote = Zygote(*key)
-            if seen := self._watched(launch, env, traced, self._zygote):
-                return seen
+            if answer := make_attempt(launch, env, self._zygote, traced=traced, warm=True):
+                return answer
             self._drop_zygote()
-        seen = self._watched(launch, env, traced, None)
-        assert seen
-        return seen
+        return make_attempt(launch, env, self._zygote, traced=traced, warm=False)
 
-    def _watched(
-        self, launch: Launch, env: dict[str, str], traced: bool, zygote: Zygote | None
-    ) -> dict[str, Any] | None:
-        """Make one attempt in a scratch folder of its own. None if the zygote could not fork."""
-        with contextlib.ExitStack() as cleanup:
-            confinement = zygote.confinement if zygote else None
-            scratch = Scratch(launch, zygote.scratch if zygote and confinement else None)
-            cleanup.callback(tree.remove, scratch.folder)
-            scratch.fill()
-            if launch.writable is not None and not zygote:
-                confinement = Confinement(scratch.folder, launch.writable)
-                cleanup.callback(confinement.close)
-                env = confinement.variables(env)
-            watch = Watch(
-                launch,
-                scratch,
-                confinement,
-                wakeup=self._wakeup,
-                known_stacks=self._known_stacks,
-                check_cancelled=self._check_cancelled,
-            )
-            cleanup.callback(watch.clean_up, self._spared())
-            if zygote:
-                main = zygote.fork(scratch.request(), self._check_cancelled)
-            else:
-                env = env | scratch.variables
-                main = launching.start_fresh(
-                    scratch.argv, env, scratch.cwd, scratch.folder, confinement
-                )
-            if not main:
-                return None
-            seen = watch.follow(main, self._spared(), trace=traced, warm=zygote is not None)
-            return scratch.finish(seen)
+
+def _forbid_core_files() -> None:
+    """With torch loaded they take hundreds of megabytes, in a place that the machine chooses."""
+    # Where cores are piped to a program, the kernel ignores every limit except 1.
+    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    resource.setrlimit(resource.RLIMIT_CORE, (1 if most else 0, most))
 
 
 if __name__ == "__main__":
-    _Server().serve()
+    linux.become_subreaper()
+    _forbid_core_files()
+    signals.listen()
+    with contextlib.suppress(signals.Stopped, BrokenPipeError):
+        _Server().serve()

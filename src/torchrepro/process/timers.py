@@ -28,6 +28,8 @@ class Timer:
 
 
 class Timers:
+    """One timer for each test that is running, or else one for the whole tree."""
+
     def __init__(self, main: int, steps: Steps, timeout: float, cap: float | None) -> None:
         """With a `cap`, the timeout counts from the last sign of progress, up to that long."""
         self._main = main

@@ -1,5 +1,6 @@
 """Sees every fatal signal in a process tree through ptrace, and tells faults from crashes."""
 
+import functools
 import os
 import signal
 import time
@@ -18,6 +19,8 @@ _LONGEST_HOLD = 1  # seconds; a handler may be waiting for the thread that is he
 
 @dataclass(frozen=True)
 class Fault:
+    """A fatal signal, as it first reached a thread."""
+
     pid: int
     tid: int
     signal: int
@@ -32,18 +35,18 @@ class Tracer:
 
     The handler then either resumes the program, which is no crash, or ends the process.
     `on_crash` gets the fault and, while the process can still be read, a function that stops it
-    and hands it over to a stack reader. `on_program` and `on_filtered_call` get a thread that is
-    held at the start of a new program, or before a call that its seccomp filter names.
+    and hands it over to a stack reader; it says whether that was done. `on_program` and
+    `on_filtered_call` get a thread that is held at the start of a new program, or before a call
+    that its seccomp filter names. Each new process is added to `parents`.
     """
 
     def __init__(
         self,
-        on_crash: Callable[[Fault, Callable[[], bool] | None], None],
+        on_crash: Callable[[Fault, Callable[[], bool] | None], bool],
         on_program: Callable[[int], None],
         on_filtered_call: Callable[[int], None],
         parents: dict[int, int],
     ) -> None:
-        self.pids: set[int] = set()
         self._parents = parents
         self._on_program = on_program
         self._on_filtered_call = on_filtered_call
@@ -58,8 +61,7 @@ class Tracer:
             linux.ptrace(linux.LISTEN, tid)
         elif event:
             if event in (linux.EVENT_FORK, linux.EVENT_VFORK):
-                self.pids.add(child := linux.new_child(tid))
-                self._parents[child] = int(linux.status_of(tid).get("Tgid", tid))
+                self._parents[linux.new_child(tid)] = int(linux.status_of(tid).get("Tgid", tid))
             elif event == linux.EVENT_EXEC:
                 self._handling.pop(tid, None)
                 self._on_program(tid)
@@ -92,7 +94,7 @@ class Tracer:
     def report_stuck_handlers(self) -> None:
         """A handler that never returns is a crash that looks like a hang."""
         for fault in list(self._handling.values()):
-            self._report(fault, lambda pid=fault.pid: release(pid))  # type: ignore[misc]
+            self._report(fault, functools.partial(release, fault.pid))
 
     def _resume(self, tid: int, number: int = 0) -> None:
         linux.ptrace(linux.SYSCALL if tid in self._handling else linux.CONT, tid, number)
@@ -103,7 +105,7 @@ class Tracer:
             return
         pid, bit = int(status["Tgid"]), 1 << (number - 1)
         sender = linux.signal_sender(tid)
-        on_purpose = sender != pid and sender in self.pids
+        on_purpose = sender != pid and sender in self._parents
         if on_purpose or int(status["SigIgn"], 16) & bit:
             self._resume(tid, number)
             return
@@ -118,7 +120,7 @@ class Tracer:
             self._resume(tid, number)
         elif self._report(fault, lambda: release(pid)):
             linux.signal_thread(pid, tid, number)
-            signal_process(pid, signal.SIGCONT)
+            linux.signal_process(pid, signal.SIGCONT)
         else:
             self._resume(tid, number)
 
@@ -131,7 +133,7 @@ class Tracer:
             elif now.syscall == linux.SYS_EXIT_GROUP and self._report(
                 fault, lambda: linux.cancel_syscall(tid) and release(fault.pid)
             ):
-                signal_process(fault.pid, signal.SIGKILL)
+                linux.signal_process(fault.pid, signal.SIGKILL)
                 return
         self._resume(tid)
 
@@ -141,15 +143,21 @@ class Tracer:
         if fault.pid in self._crashed:
             return False
         self._crashed.add(fault.pid)
-        handed_over = False
+        return self._on_crash(fault, hand_over)
 
-        def hand_over_once() -> bool:
-            nonlocal handed_over
-            handed_over = bool(hand_over and hand_over())
-            return handed_over
 
-        self._on_crash(fault, hand_over_once if hand_over else None)
-        return handed_over
+@functools.cache
+def can_trace() -> bool:
+    """Whether this machine lets us trace a child."""
+    pid = os.fork()
+    if pid == 0:
+        linux.die_with_parent()
+        time.sleep(60)
+        os._exit(0)
+    allowed = linux.seize(pid)
+    os.kill(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
+    return allowed
 
 
 def _fault(pid: int, tid: int, number: int) -> Fault:
@@ -171,10 +179,3 @@ def release(pid: int) -> bool:
                 released.add(tid)
         time.sleep(0.001)
     return True
-
-
-def signal_process(pid: int, number: int) -> None:
-    try:
-        os.kill(pid, number)
-    except (ProcessLookupError, PermissionError):
-        return

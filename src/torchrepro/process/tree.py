@@ -9,22 +9,21 @@ import re
 import shutil
 import signal
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import psutil
 
 from torchrepro.process import linux
-from torchrepro.process.tracer import signal_process
 
 SHARED_MEMORY = Path("/dev/shm")
 _KILL_LIMIT = 20  # seconds; a process stuck in a driver cannot be killed at all
 
 
-def descendants(spared: Collection[int]) -> list[psutil.Process]:
+def descendants(spared: Collection[int]) -> list[int]:
     if _is_childless(spared):  # reading all of /proc is slow, and most attempts leave no child
         return []
-    return [child for child in psutil.Process().children(recursive=True) if child.pid not in spared]
+    return [one.pid for one in psutil.Process().children(recursive=True) if one.pid not in spared]
 
 
 def _is_childless(spared: Collection[int]) -> bool:
@@ -40,33 +39,38 @@ def _is_childless(spared: Collection[int]) -> bool:
     return False
 
 
+def ancestors(pid: int, parents: Mapping[int, int]) -> Iterator[int]:
+    """Nearest first. Ids that were used again may form a loop."""
+    seen = {pid}
+    while (pid := parents.get(pid, 0)) and pid not in seen:
+        seen.add(pid)
+        yield pid
+
+
 def is_running(pid: int) -> bool:
     status = linux.status_of(pid)
     is_zombie = status.get("State", "Z")[0] in "ZX"
     return not is_zombie or int(status.get("Threads", 0)) > 1
 
 
-def uses_more_than(processes: list[psutil.Process], limit: int) -> bool:
+def uses_more_than(pids: Collection[int], limit: int) -> bool:
     """Mapped files do not count, since the kernel can drop their pages at any time.
 
     Forks share pages, which only the slower proportional count sees.
     """
-    if _memory(processes, "status", "RssAnon|RssShmem") <= limit:
+    if _memory(pids, "status", "RssAnon|RssShmem") <= limit:
         return False
     # Before Linux 5.3 there is no proportional count by kind.
-    proportional = _memory(processes, "smaps_rollup", "Pss_Anon|Pss_Shmem")
-    return (proportional or _memory(processes, "smaps_rollup", "Pss")) > limit
+    proportional = _memory(pids, "smaps_rollup", "Pss_Anon|Pss_Shmem")
+    return (proportional or _memory(pids, "smaps_rollup", "Pss")) > limit
 
 
 def heaviest(pids: Collection[int]) -> int | None:
-    def resident(pid: int) -> int:
-        return int(linux.status_of(pid).get("RssAnon", "0").split()[0])
-
-    return max(pids, key=resident, default=None)
+    return max(pids, key=lambda pid: _memory([pid], "status", "RssAnon"), default=None)
 
 
-def _memory(processes: list[psutil.Process], file: str, fields: str) -> int:
-    texts = "".join(linux.read_proc(process.pid, file) for process in processes)
+def _memory(pids: Collection[int], file: str, fields: str) -> int:
+    texts = "".join(linux.read_proc(pid, file) for pid in pids)
     return 1024 * sum(map(int, re.findall(rf"(?m)^(?:{fields}):\s*(\d+) kB", texts)))
 
 
@@ -75,9 +79,9 @@ def end_all(spared: Collection[int]) -> set[int]:
     ended: set[int] = set()
     deadline = time.monotonic() + _KILL_LIMIT
     while (left := descendants(spared)) and time.monotonic() < deadline:
-        for process in left:
-            signal_process(process.pid, signal.SIGKILL)
-            ended.add(process.pid)
+        for pid in left:
+            linux.signal_process(pid, signal.SIGKILL)
+        ended.update(left)
         time.sleep(0.002)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG | linux.WAIT_ALL)[0]:

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from torchrepro.core.failures.signatures import library_frames, signature_of, title_of, users_lines
+from torchrepro.core.failures.steps import SuiteSeen
 from torchrepro.core.formats.header import Phase
 from torchrepro.core.results.model import Attempt, Outcome, Stack, Stage
 from torchrepro.core.results.refusals import Refusal
@@ -26,6 +27,8 @@ class ThreadStack(Stack):
 
 
 class Failure(BaseModel):
+    """One thing that went wrong in one process, be it the cause or a consequence."""
+
     outcome: Outcome
     time: float
     main: bool
@@ -47,32 +50,9 @@ class Failure(BaseModel):
     is_pytests: bool = False  # pytest reported it, and not the supervisor
 
 
-class StepSeen(BaseModel):
-    """One test, or the collection of one path."""
-
-    name: str
-    is_test: bool
-    runner: int
-    outcome: Literal["passed", "failed", "skipped", "xfailed", "died", "stopped", "unfinished"]
-    seconds: float = 0
-    message: str = ""
-    was_called: bool = False  # the test got past its fixtures
-    output: str = ""  # of its last failed report
-    skipped_subtests: dict[str, str] = {}  # the reason, by label
-
-
-class SuiteSeen(BaseModel):
-    root: str | None = None  # node ids count from here; None if pytest never got that far
-    paths: list[str] = []  # those of its arguments that say what to collect
-    has_workers: bool = False
-    collected: list[str] | None = None
-    parametrised: dict[str, list[str]] = {}  # each function's ids, in the order of their making
-    status: int | None = None  # the exit status that pytest meant to have
-    steps: list[StepSeen] = []
-    reported: list[Failure] = []
-
-
 class Observation(BaseModel):
+    """A supervisor's answer: all that it saw of one attempt."""
+
     mode: Literal["trace", "hook"]
     warm: bool
     seconds: float
@@ -85,11 +65,6 @@ class Observation(BaseModel):
     refused: list[Refusal] = []
     changed: dict[str, str] = {}
     suite: SuiteSeen | None = None
-
-    def model_post_init(self, _: object) -> None:
-        """Keep all failures in one list, which is where their secrets get hidden."""
-        if self.suite:
-            self.failures, self.suite.reported = [*self.failures, *self.suite.reported], []
 
 
 def classify(seen: Observation) -> Attempt:

@@ -2,17 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from torchrepro.core.failures.classify import (
-    Failure,
-    Observation,
-    StepSeen,
-    SuiteSeen,
-    classify,
-    subtest_digest,
-)
+from torchrepro.core.failures.classify import Failure, Observation, classify, subtest_digest
 from torchrepro.core.failures.positions import Ids
+from torchrepro.core.failures.steps import Step, SuiteSeen
 from torchrepro.core.results.model import Attempt
 
 _USUAL_STATUSES = (None, 0, 1, 5)  # pytest's: all passed, some failed, none was collected
@@ -115,8 +109,7 @@ class Pass:
         assert seen.suite
         before = self._progress()
         if self.facts.root is None:
-            bulk: dict[str, object] = {"steps": [], "collected": None, "parametrised": {}}
-            self.facts = seen.suite.model_copy(update=bulk)
+            self.facts = replace(seen.suite, steps=[], collected=None, parametrised={})
         self.torch_files.update(seen.torch_files)
         for function, ids in seen.suite.parametrised.items():
             if set(self.ids.first.setdefault(function, ids)) != set(ids):
@@ -163,7 +156,7 @@ class Pass:
             self.problem = f"pytest ended with status {seen.suite.status}:\n{said}"
 
     def _add_step(
-        self, step: StepSeen, failures: list[Failure], seen: Observation, ran: list[str]
+        self, step: Step, failures: list[Failure], seen: Observation, ran: list[str]
     ) -> None:
         """A path is collected in several steps, and by each worker. Its first failure stands."""
         if self.failure_of(step.name) or step.name in self.stopped:
@@ -206,7 +199,7 @@ class Pass:
         return Attempt(outcome="clean", unwatched=gap).model_copy(update=whole)
 
 
-def _failures_of(step: StepSeen, failures: list[Failure], seen: Observation) -> list[Attempt]:
+def _failures_of(step: Step, failures: list[Failure], seen: Observation) -> list[Attempt]:
     """What the supervisor saw of a step, as one failure, and then each that pytest reported."""
 
     def attempt(failures: list[Failure], output: str) -> Attempt:
