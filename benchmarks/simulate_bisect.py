@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from torchrepro.core.decisions.search import Answer, Tally, next_step
+from torchrepro.core.decisions.search import Boundary, Tally, next_step
 
 BUILDS = 60
 RATES = (1.0, 0.3, 0.1)
@@ -19,7 +19,7 @@ COSTS = {"real": (60.0, 3.0), "stand-in": (0.3, 0.05), "slow script": (1.0, 30.0
 
 @dataclass(frozen=True)
 class Search:
-    answer: Answer
+    answer: Boundary
     boundary: int
     tallies: list[Tally]
 
@@ -71,7 +71,7 @@ def simulate(
         step = next_step(
             tallies, install_costs=install_costs, attempt_cost=attempt_cost, min_rate=min_rate
         )
-        if isinstance(step, Answer):
+        if isinstance(step, Boundary):
             return Search(step, boundary, tallies)
         run(step.index, step.attempts)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torchrepro.core.decisions.search import (
-    Answer,
+    Boundary,
     Probe,
     Tally,
     best_answer,
@@ -89,7 +89,7 @@ def test_the_clean_end_is_doubted_when_the_boundary_is_next_to_it():
 
 def test_a_clean_end_that_stops_working_ends_the_search():
     tallies = [Tally(0, 1, untested=True), Tally(3, 30)]
-    assert next_step(tallies, **costs(tallies)) == Answer(0, 1, (), pytest.approx(0.5))
+    assert next_step(tallies, **costs(tallies)) == Boundary(0, 1, (), pytest.approx(0.5))
 
 
 def test_min_rate_is_ruled_out_even_when_the_crash_looks_certain():
@@ -100,7 +100,7 @@ def test_min_rate_is_ruled_out_even_when_the_crash_looks_certain():
 
 def test_an_unfinished_search_gives_the_interval_so_far():
     answer = best_answer([CLEAN, Tally(0, 50), NEW, BROKEN, Tally(2, 4), FAILED])
-    assert answer == Answer(1, 4, (2, 3), pytest.approx(1, abs=0.01))
+    assert answer == Boundary(1, 4, (2, 3), pytest.approx(1, abs=0.01))
     assert best_answer([CLEAN, CLEAN, Tally(1, 50)]).confidence < 0.5
 
 

@@ -28,7 +28,7 @@ def is_python_version(text: str) -> bool:
 
 def minor(python: str) -> str:
     """3.12.1 is 3.12, and the free-threaded 3.14.2t is 3.14t."""
-    return ".".join(number_of(python).split(".")[:2]) + "t" * python.endswith("t")
+    return ".".join(number_of(python).split(".")[:2]) + ("t" if python.endswith("t") else "")
 
 
 def number_of(python: str) -> str:
@@ -38,7 +38,7 @@ def number_of(python: str) -> str:
 
 def python_order(python: str) -> Version:
     """Sorts a free-threaded build after the usual one, and what is no version first."""
-    return parse_version(number_of(python) + "+t" * python.endswith("t")) or Version("0")
+    return parse_version(re.sub("t$", "+t", python)) or Version("0")
 
 
 def allows(specifier: str | None, python: str) -> bool:
@@ -135,8 +135,8 @@ class Range(UserTable):
 
     def on_python(self, versions: str) -> str:
         """The words that bind it to some Pythons, given those for their versions."""
-        words = f" on {'free-threaded ' * self.free_threaded}Python {versions}".rstrip()
-        return words if self.python or self.free_threaded else ""
+        kind = "free-threaded Python" if self.free_threaded else "Python"
+        return f" on {kind} {versions}".rstrip() if self.python or self.free_threaded else ""
 
 
 @functools.cache
@@ -145,6 +145,7 @@ def _range_covers(entry: Range, torch: Version, python: str) -> bool | None:
 
 
 def covered(ranges: Sequence[Range], torch: str | None, python: str) -> bool | None:
+    """Whether a build is in one of the ranges. None if that cannot be told."""
     version = parse_version(torch or "")
     if version is None:
         return None if ranges else False

@@ -1,6 +1,6 @@
 """Imports a project from the build's copy of it, wherever the path leads to the working tree.
 
-A .pth file starts this in a build that has such a copy; see envs/copies.py.
+A .pth file starts this in a build that has such a copy; see builds/install/copies.py.
 """
 
 import _ctypes

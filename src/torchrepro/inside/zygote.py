@@ -6,10 +6,7 @@ import os
 import sys
 import types
 import weakref
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 
 class _Ending:
@@ -26,7 +23,7 @@ def _skip_finalization() -> None:
         os._exit(_Ending.status)
 
 
-def _serve(requests: int, replies: int) -> "Any":
+def _serve(requests: int, replies: int) -> Any:
     """Returns only in an attempt's process, with its request."""
     with open(requests) as lines, open(replies, "wb", buffering=0) as answers:
         answers.write(b"0\n")
@@ -42,7 +39,7 @@ def _serve(requests: int, replies: int) -> "Any":
     os._exit(0)
 
 
-def _become(request: "Any") -> None:
+def _become(request: Any) -> None:
     os.setsid()
     with open(request["folder"] + "/go", "rb") as go:
         go.read(1)

@@ -76,7 +76,9 @@ class Timers:
         """Progress is new output, also into a file as when pytest captures it, or a compiler."""
         for timer in self._timers.values() if self._cap else ():
             own = [pid for pid in pids if self.of(pid) is timer]
-            written = sum(map(_written_to_files, own)) + logged * (timer.owner == self._main)
+            written = sum(map(_written_to_files, own)) + (
+                logged if timer.owner == self._main else 0
+            )
             if written > timer.written or any(map(_is_compiling, own)):
                 timer.last_progress = now
             timer.written = written

@@ -19,6 +19,8 @@ _TRACES_PER_RELEASE = 3
 
 
 class Evidence(BaseModel):
+    """The file of one repro."""
+
     format: Literal[1] = 1
     records: list[Record] = []
     traces: list[Trace] = []  # what its failure looks like
@@ -116,6 +118,7 @@ def _count(records: Iterable[Record]) -> tuple[int, int]:
 
 
 def records_of(result: Result, run: str) -> list[Record]:
+    """What one result of this run adds to the evidence: its fresh and its warm attempts."""
     build = result.build
     if result.altered or not build.platform or not parse_version(build.torch or ""):
         return []
@@ -133,8 +136,7 @@ def records_of(result: Result, run: str) -> list[Record]:
         source=build.source and without_login(build.source),
         cpu=build.cpu,
     )
-    # Older results files call every exit status 77 a missing API.
-    if result.skip_kind == "api" and result.summary.startswith(LACKS_API):
+    if _lacks_api(result):
         return [] if result.workaround else [blank.model_copy(update={"missing_api": True})]
     attempts = [*result.attempts, *result.fresh_retries]
     groups = {warm: [a for a in attempts if a.warm == warm] for warm in (False, True)}
@@ -143,6 +145,12 @@ def records_of(result: Result, run: str) -> list[Record]:
         for warm, group in groups.items()
         if group
     ]
+
+
+def _lacks_api(result: Result) -> bool:
+    # Files from before `stopped` call every exit status 77 a missing API; only the wording tells.
+    is_sure = result.stopped is not None or result.summary.startswith(LACKS_API)
+    return result.skip_kind == "api" and not result.attempts and is_sure
 
 
 def _tally(attempts: Sequence[Attempt]) -> dict[str, int]:

@@ -42,13 +42,16 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Boundary:
     """The boundary is after `clean` and no later than `failing`, with this probability."""
 
     clean: int
     failing: int
     untested: tuple[int, ...]  # every build between the two
     confidence: float
+
+
+Answer = Boundary
 
 
 def next_step(
@@ -58,7 +61,7 @@ def next_step(
     attempt_cost: float,
     confidence: float = 0.95,
     min_rate: float | None = None,
-) -> Probe | Answer:
+) -> Probe | Boundary:
     """The probe that teaches most per second, or the answer once it is sure enough.
 
     With `min_rate`, clean attempts count only as much as they would against a failure that rare,
@@ -85,11 +88,11 @@ def next_step(
     return Probe(index, 1 if index in new else attempts)
 
 
-def best_answer(tallies: Sequence[Tally], *, min_rate: float | None = None) -> Answer:
+def best_answer(tallies: Sequence[Tally], *, min_rate: float | None = None) -> Boundary:
     """The narrowest interval that the attempts so far point to, however unsure."""
     posterior = _Posterior(tallies, min_rate)
     clean, failing = posterior.ends[-2:]
-    return Answer(clean, failing, tuple(range(clean + 1, failing)), sum(posterior.mass[-1]))
+    return Boundary(clean, failing, tuple(range(clean + 1, failing)), sum(posterior.mass[-1]))
 
 
 def likely_next(
@@ -120,7 +123,7 @@ def likely_next(
             confidence=confidence,
             min_rate=min_rate,
         )
-        if isinstance(step, Answer):
+        if isinstance(step, Boundary):
             return None
         if not imagined[step.index].attempts:
             return step.index
@@ -143,7 +146,7 @@ def _can_rerun(tally: Tally) -> bool:
 
 
 def _worth_installing(
-    tallies: Sequence[Tally], gap: Answer, install_costs: Sequence[float]
+    tallies: Sequence[Tally], gap: Boundary, install_costs: Sequence[float]
 ) -> list[int]:
     """The build that halves the gap, and any in the gap that are far cheaper, as cached ones are.
 

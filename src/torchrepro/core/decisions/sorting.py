@@ -30,6 +30,8 @@ _SUSPECT = 0.01  # a way whose excess is this unlikely is worth more attempts
 
 @dataclass(frozen=True)
 class Sorted:
+    """The category of one case, and why."""
+
     category: Category
     explanation: str
     failure: Attempt | None = None
@@ -274,7 +276,9 @@ def _sort_failure(
     enough = 1 if documented else _IMPORT_CRASHES_THAT_BLOCK if on_import else None
     policy = dataclasses.replace(policy, steady=policy.steady and accepted, enough_to_block=enough)
     outcome = _sort_counts(before, after, failure, policy)
-    if documented and outcome == Sorted("new", _counts(before, after), failure):
+    if isinstance(outcome, More) or outcome.category != "new":
+        return outcome
+    if documented and outcome.confidence is None:  # the counts alone do not show it
         explanation = f"{_counts(before, after)}, as the catalogue has it"
         return Sorted("new", explanation, failure, None if policy.exact else policy.confidence)
     return outcome

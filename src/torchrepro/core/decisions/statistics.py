@@ -1,8 +1,10 @@
 """How many attempts a claim needs, and what a count of failures shows."""
 
 import math
+from bisect import bisect_left
 
 MAX_ATTEMPTS = 3000
+_STEPS = 2**30  # between the rates 0 and 1
 
 
 def attempts_for(rate: float, confidence: float) -> int:
@@ -33,14 +35,9 @@ def lower_bound(failures: int, attempts: int, confidence: float = 0.95) -> float
     """The one-sided Clopper-Pearson lower bound of a failure rate."""
     if failures == 0:
         return 0.0
-    low, high = 0.0, 1.0
-    for _ in range(30):
-        middle = (low + high) / 2
-        if _at_least(failures, attempts, middle) < 1 - confidence:
-            low = middle
-        else:
-            high = middle
-    return low
+    steps, alpha = range(1, _STEPS), 1 - confidence
+    below = bisect_left(steps, alpha, key=lambda n: _at_least(failures, attempts, n / _STEPS))
+    return below / _STEPS
 
 
 def chance_of_excess(failures: int, attempts: int, other_failures: int, others: int) -> float:

@@ -1,5 +1,6 @@
 """Finds a small part of a list that is still enough for something."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -15,14 +16,9 @@ def smallest_enough(items: Sequence[T], is_enough: Callable[[list[T]], bool]) ->
     needed: list[T] = []
     before = list(items)
     while before:
-        low, high = 0, len(before)
-        while high - low > 1:
-            middle = (low + high) // 2
-            if is_enough([*before[:middle], *needed]):
-                high = middle
-            else:
-                low = middle
-        needed, before = [before[high - 1], *needed], before[: high - 1]
+        lengths = range(1, len(before))
+        last = bisect_left(lengths, True, key=lambda n: is_enough([*before[:n], *needed]))
+        needed, before = [before[last], *needed], before[:last]
         if before and is_enough(needed):
             break
     return needed

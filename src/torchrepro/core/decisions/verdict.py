@@ -19,7 +19,7 @@ _COMMON_RACE = 0.1
 OUT_OF_TIME = "the budget ended"
 INTERRUPTED = "it was interrupted"
 NO_TORCH = "it never loaded this build's torch, so it says nothing about it"
-LACKS_API = "this torch has no "  # how the reason for a skip begins when an API is missing
+LACKS_API = "this torch has no "  # how a script's last line says that an API is missing
 
 
 def admit(result: Result, attempts: list[Attempt], attempt: Attempt) -> None:

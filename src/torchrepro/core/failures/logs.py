@@ -51,7 +51,7 @@ _PYTHON_VERSION = re.compile(r"/python(3\.\d+t?)/")
 
 
 @dataclass
-class _Block:
+class _OpenStack:
     """One stack that is being read."""
 
     kind: str
@@ -63,13 +63,15 @@ class _Block:
 
 
 class LogReader:
+    """`feed` it a log in chunks of any size, and then ask for its `traces`."""
+
     def __init__(self) -> None:
         self.signal: str | None = None
         self.torch: str | None = None
         self.python: str | None = None
         self._is_at_exit = False
         self._rest = ""
-        self._open: dict[str, _Block] = {}
+        self._open: dict[str, _OpenStack] = {}
         self._traces: dict[str, tuple[str, Trace]] = {}
         self._messages: dict[str, None] = {}
 
@@ -93,7 +95,7 @@ class LogReader:
             kind = next(name for name, text in begins.groupdict().items() if text)
             if len(self._open) >= _MOST_OPEN:
                 self._close(next(iter(self._open)))
-            self._open[rank] = _Block(kind, bool(begins["gil"]))
+            self._open[rank] = _OpenStack(kind, bool(begins["gil"]))
         is_frame = rank in self._open and self._add(self._open[rank], line)
         if not (is_frame or begins):
             self._note(line)
@@ -119,7 +121,7 @@ class LogReader:
             _bound(self._messages)
         self._is_at_exit |= "Python runtime state: finalizing" in line
 
-    def _add(self, block: _Block, line: str) -> bool:
+    def _add(self, block: _OpenStack, line: str) -> bool:
         """Whether the line is a frame of this stack."""
         native = {"native": _NATIVE, "thrown": _THROWN}.get(block.kind)
         if native and (found := native.search(line)):

@@ -20,7 +20,7 @@ _COMMON_MESSAGE = re.compile(
     r"|\(\): (?!\[)(invalid|unaligned|double|corrupted)|double free|corrupted|KeyboardInterrupt"
 )
 _COMMON_NATIVE = re.compile(
-    r"kernel(_py)?$|^at::_ops::|wrapper_|dynamo|::wait$|::operator_?$|^\w+ \w+|^_?Py|^mem|^str"
+    r"kernel(_py)?$|^at::_ops::|wrapper_|dynamo|::wait$|::operator_?$|^_?Py|^mem|^str"
 )
 _COMMON_PYTHON = re.compile(
     r"^(?!torch/)|^torch/_(dynamo|inductor|functorch)/"
@@ -34,6 +34,8 @@ _BOILERPLATE = {
 
 @dataclass(frozen=True)
 class Known:
+    """A repro, with what its failure has looked like."""
+
     id: str
     header: Header
     traces: Sequence[Trace]
@@ -185,7 +187,7 @@ def _describe(
     return Resemblance(
         repro=known.id,
         strength="strong" if is_strong else "weak",
-        because="; ".join(likeness.reasons) + f"; but {doubt}" * (not is_strong),
+        because="; ".join(likeness.reasons if is_strong else [*likeness.reasons, f"but {doubt}"]),
         title=header.title,
         workaround=header.workaround,
         fixed=fixes[-1] if fixes else None,

@@ -39,7 +39,7 @@ def torch_request(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Request:
+class MatrixRequest:
     """One Python and torch as they were asked for, before the index is consulted."""
 
     python: str
@@ -49,7 +49,12 @@ class Request:
     crossed: bool  # part of a cross product, where a pair without a wheel is only skipped
 
 
-class Entry(UserTable):
+Request = MatrixRequest
+
+
+class CrossProduct(UserTable):
+    """One item of a profile: each of its Pythons with each of its torches."""
+
     python: OneOrMore[Annotated[str, AfterValidator(python_request)]] = Field(
         ["auto"], min_length=1
     )
@@ -62,19 +67,19 @@ class Entry(UserTable):
         pairs = len(self.python) * len(self.torch)
         return pairs * max(1, len(self.backend)) * max(1, len(self.source))
 
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[MatrixRequest]:
         crossed = len(self.python) * len(self.torch) > 1 or "minors" in self.torch
         sources: list[str | None] = [*self.source] or [None]
         return [
-            Request(python, torch, source, tuple(self.backend), crossed)
+            MatrixRequest(python, torch, source, tuple(self.backend), crossed)
             for torch, python, source in itertools.product(self.torch, self.python, sources)
         ]
 
 
 class Matrix(UserTable):
-    profiles: dict[str, OneOrMore[Entry]]
+    profiles: dict[str, OneOrMore[CrossProduct]]
 
-    def requests(self, profile: str, origin: str) -> list[Request]:
+    def requests(self, profile: str, origin: str) -> list[MatrixRequest]:
         names = [name for name in self.profiles if name.lower() == profile.lower()]
         if not names:
             raise InputError(

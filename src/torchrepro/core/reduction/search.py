@@ -13,7 +13,9 @@ from torchrepro.core.reduction import expressions, inlining, statements, syntax,
 _Pass = Callable[[ast.Module], Iterator[syntax.Edit]]
 
 
-class Judge(Protocol):
+class FailureTest(Protocol):
+    """Runs the candidates, which the search cannot."""
+
     width: int  # how many candidates it tries at once
 
     def first_failing(self, sources: Sequence[str]) -> int | None:
@@ -28,12 +30,14 @@ def lines_in(source: str) -> int:
 
 
 class Search:
+    """`source` is the smallest script so far, and `on_smaller` hears of each new one."""
+
     def __init__(self, source: str, on_smaller: Callable[[str], None]) -> None:
         self.source = source
         self._on_smaller = on_smaller
         self._tried: set[int] = set()
 
-    def run(self, judge: Judge, *, with_sizes: bool = True) -> None:
+    def run(self, judge: FailureTest, *, with_sizes: bool = True) -> None:
         """It ends early if the judge raises; `source` then is the last script that was accepted."""
         passes: list[_Pass | None] = [
             statements.unwrap_blocks,
@@ -59,7 +63,7 @@ class Search:
                 self.source = plainer
                 self._on_smaller(plainer)
 
-    def _apply_all(self, passes: Sequence[_Pass | None], judge: Judge) -> bool:
+    def _apply_all(self, passes: Sequence[_Pass | None], judge: FailureTest) -> bool:
         before = self.source
         for one in passes:
             seen = {} if one else judge.values_of(values.spying(self.source))
@@ -67,7 +71,7 @@ class Search:
                 self._apply(statements.delete_statements, judge)
         return self.source != before
 
-    def _apply(self, one: _Pass, judge: Judge, *, with_calls: bool = False) -> bool:
+    def _apply(self, one: _Pass, judge: FailureTest, *, with_calls: bool = False) -> bool:
         """Go through the edits once. After one is kept, go on from its place in the new script."""
         before, start = self.source, 0
         while True:

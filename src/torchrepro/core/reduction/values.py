@@ -39,13 +39,12 @@ def spying(source: str) -> str:
 
 def use_values(seen: Mapping[str, str], tree: ast.Module) -> Iterator[Edit]:
     """`seen` gives, for each key, source code for a value that is like the real one."""
+    alike: dict[str, list[ast.expr]] = {}
     for node, key in _watched(tree).items():
         if key in seen:
             yield partial(_use, tree, [node], seen[key])
-    alike: dict[str, list[ast.expr]] = {}
-    for node, key in _watched(tree).items():
-        if key in seen and isinstance(node, ast.Name):
-            alike.setdefault(key, []).append(node)
+            if isinstance(node, ast.Name):
+                alike.setdefault(key, []).append(node)
     for key, several in alike.items():  # a variable goes only when all of its uses have
         if len(several) > 1:
             yield partial(_use, tree, several, seen[key])

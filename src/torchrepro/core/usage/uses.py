@@ -51,7 +51,7 @@ class Module:
                 self.uses.append(Use(alias.name, alias.lineno, is_guarded=is_guarded))
         elif isinstance(node, ast.ImportFrom):
             # A relative import gets a made-up top, so that `from .torch import x` is not torch.
-            module = ".".join(filter(None, ("_" * bool(node.level), node.module)))
+            module = ".".join(filter(None, ("_" if node.level else "", node.module)))
             for alias in node.names:
                 name = module if alias.name == "*" else f"{module}.{alias.name}"
                 self.uses.append(Use(name, alias.lineno, is_guarded=is_guarded))

@@ -11,12 +11,9 @@ import os
 import re
 import time
 import traceback
+from typing import Any
 
 import pytest
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 _FOLDER = os.environ["TORCHREPRO_ATTEMPT"]
 _MOST_OUTPUT = 20000
@@ -33,12 +30,12 @@ _FILES = {name.partition("::")[0] for name in _ONLY or ()}
 _now, _getpid, _open, _write, _close = time.time, os.getpid, os.open, os.write, os.close
 
 
-class _Running:
+class _Current:
     reports: "list[Any] | None" = None
     errors: "dict[str, Any]"  # the latest of each phase
     told: "list[Any]"  # the step's exceptions that the supervisor has
     labels: "collections.Counter[str]"
-    session: "Any" = None
+    session: Any = None
     was_cut_short = False
 
 
@@ -61,7 +58,7 @@ def _dump_faults_for_the_supervisor() -> None:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_cmdline_main(config: "Any") -> "Any":
+def pytest_cmdline_main(config: Any) -> Any:
     option = config.option
     has_workers = bool(getattr(option, "numprocesses", 0) or getattr(option, "tx", None))
     if not hasattr(config, "workerinput"):
@@ -81,20 +78,20 @@ def pytest_sessionstart() -> None:
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_sessionfinish(session: "Any") -> None:
-    _Running.session = session
+def pytest_sessionfinish(session: Any) -> None:
+    _Current.session = session
     _emit("finished")
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_unconfigure(config: "Any") -> "Any":
-    if _Running.session and not hasattr(config, "workerinput"):
-        _emit("status", int(_Running.session.exitstatus))
+def pytest_unconfigure(config: Any) -> Any:
+    if _Current.session and not hasattr(config, "workerinput"):
+        _emit("status", int(_Current.session.exitstatus))
     yield
     _dump_faults_for_the_supervisor()
 
 
-def _path_of(collector: "Any") -> str:
+def _path_of(collector: Any) -> str:
     """Empty for the session and its root, inside which everything else is collected."""
     path = str(collector.nodeid).partition("::")[0]
     if not path and _is_file(collector):  # one that was named, outside the root
@@ -103,7 +100,7 @@ def _path_of(collector: "Any") -> str:
     return "" if path == "." else path
 
 
-def _is_file(collector: "Any") -> bool:
+def _is_file(collector: Any) -> bool:
     return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
 
 
@@ -112,13 +109,13 @@ def _is_left_out(path: str) -> bool:
     return is_unwanted or path in _SELECTION["without"]
 
 
-def _id_of(item: "Any") -> str:
+def _id_of(item: Any) -> str:
     """Without the suffix that it has only under `--dist loadgroup`."""
     is_grouped = getattr(item.config.option, "loadgroup", False) and "xdist_group" in item.keywords
     return re.sub(r"@[^\]@]*$", "", item.nodeid) if is_grouped else str(item.nodeid)
 
 
-def _name_of(item: "Any") -> str:
+def _name_of(item: Any) -> str:
     return _RENAMED.get(_id_of(item)) or _id_of(item)
 
 
@@ -145,7 +142,7 @@ class _Narrowing:
     """Keeps what was not asked for from being imported."""
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self, session: "Any") -> None:
+    def pytest_collection(self, session: Any) -> None:
         """pytest refuses a node id that it cannot find, as in a file that is left out."""
         config = session.config
         for word in list(config.args):
@@ -155,7 +152,7 @@ class _Narrowing:
                 config.args.remove(word)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_make_collect_report(self, collector: "Any") -> "Any":
+    def pytest_make_collect_report(self, collector: Any) -> Any:
         path = _path_of(collector)
         if path in _SELECTION["without"] or (_is_file(collector) and _is_left_out(path)):
             from _pytest.reports import CollectReport
@@ -164,17 +161,17 @@ class _Narrowing:
         return None
 
 
-def pytest_configure(config: "Any") -> None:
+def pytest_configure(config: Any) -> None:
     config.pluginmanager.register(_Narrowing())
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_make_collect_report(collector: "Any") -> "Any":
+def pytest_make_collect_report(collector: Any) -> Any:
     path = _path_of(collector)
     if path:
         _begin(path, is_test=False)
     outcome = yield
-    _Running.was_cut_short |= bool(outcome.excinfo)
+    _Current.was_cut_short |= bool(outcome.excinfo)
     if path:
         reports = [] if outcome.excinfo else [outcome.get_result()]
         for report in reports:
@@ -185,47 +182,47 @@ def pytest_make_collect_report(collector: "Any") -> "Any":
         _end(reports, outcome.excinfo, "collection")
 
 
-def pytest_itemcollected(item: "Any") -> None:
+def pytest_itemcollected(item: Any) -> None:
     _ITEMS.append(item)
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_finish(session: "Any") -> None:
+def pytest_collection_finish(session: Any) -> None:
     parametrised = _parametrised()
     _keep_names(parametrised)
     if _ONLY is not None:
         place = {name: index for index, name in enumerate(_ONLY)}
         wanted = (item for item in session.items if _name_of(item) in place)
         session.items[:] = sorted(wanted, key=lambda item: place[_name_of(item)])
-    if not _Running.was_cut_short:  # pytest comes here even then, with a part of the tests
+    if not _Current.was_cut_short:  # pytest comes here even then, with a part of the tests
         _emit("collected", [_name_of(item) for item in session.items], parametrised)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_protocol(item: "Any") -> "Any":
+def pytest_runtest_protocol(item: Any) -> Any:
     _begin(_name_of(item), is_test=True)
     reports: list[Any] = []
-    _Running.reports = reports
+    _Current.reports = reports
     outcome = yield
-    _Running.reports = None
+    _Current.reports = None
     _end(reports, outcome.excinfo, None)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_call(item: "Any") -> "Any":
+def pytest_runtest_call(item: Any) -> Any:
     _emit("called")
     if hasattr(item, "addFailure") and not hasattr(item, "addSubTest"):
         _run_every_subtest(item)
     yield
 
 
-def _run_every_subtest(item: "Any") -> None:
+def _run_every_subtest(item: Any) -> None:
     """Before pytest 9, a unittest case ends at its first failed subtest, which hides the rest."""
 
-    def add_subtest(case: "Any", subtest: "Any", raised: "Any") -> None:
+    def add_subtest(case: Any, subtest: Any, raised: Any) -> None:
         label = _label(subtest.id()[len(case.id()) :])
         if raised:
-            if not _Running.told:
+            if not _Current.told:
                 item.addFailure(case, raised)
             _tell(raised[1], None, label, "".join(traceback.format_exception(*raised)))
 
@@ -233,15 +230,15 @@ def _run_every_subtest(item: "Any") -> None:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call: "Any") -> "Any":
+def pytest_runtest_makereport(call: Any) -> Any:
     yield
-    _Running.errors[call.when] = call.excinfo and call.excinfo.value
+    _Current.errors[call.when] = call.excinfo and call.excinfo.value
 
 
-def pytest_runtest_logreport(report: "Any") -> None:
-    if _Running.reports is None:  # xdist's controller hears of tests that it does not run
+def pytest_runtest_logreport(report: Any) -> None:
+    if _Current.reports is None:  # xdist's controller hears of tests that it does not run
         return
-    error = _Running.errors.get(report.when)
+    error = _Current.errors.get(report.when)
     if type(report).__name__ in ("SubtestReport", "SubTestReport"):  # pytest 9, pytest-subtests
         label = _label(report.head_line[len(report.location[2]) :])
         if report.failed:
@@ -249,8 +246,8 @@ def pytest_runtest_logreport(report: "Any") -> None:
         elif report.skipped:
             _emit("skipped-subtest", label, _why_skipped([report]))
         return
-    _Running.reports.append(report)
-    if not report.failed or (error is None and _Running.told and report.when == "call"):
+    _Current.reports.append(report)
+    if not report.failed or (error is None and _Current.told and report.when == "call"):
         return  # pytest fails a test for its subtests, which have been told
     if _XPASS.match(report.longreprtext):
         _tell(None, "xpass", "", f"{report.longreprtext}\n{_NOW_PASSES}")
@@ -262,33 +259,33 @@ def pytest_runtest_logreport(report: "Any") -> None:
 def _label(description: str) -> str:
     """Subtests that are described alike are told apart by their number."""
     label = re.sub(r" at 0x[0-9a-f]+", "", description.strip())[:200]
-    _Running.labels[label] += 1
-    return label if _Running.labels[label] == 1 else f"{label} #{_Running.labels[label]}"
+    _Current.labels[label] += 1
+    return label if _Current.labels[label] == 1 else f"{label} #{_Current.labels[label]}"
 
 
 def _begin(name: str, is_test: bool) -> None:
-    _Running.errors, _Running.told, _Running.labels = {}, [], collections.Counter()
+    _Current.errors, _Current.told, _Current.labels = {}, [], collections.Counter()
     _emit("began", name, is_test)
 
 
-def _end(reports: "list[Any]", escaped: "Any", stage: "str | None") -> None:
+def _end(reports: "list[Any]", escaped: Any, stage: "str | None") -> None:
     """`escaped` is an exception that ends the whole session, as pytest.exit raises."""
     if escaped:
         _tell(escaped[1], stage, "", "")
-    if _Running.told:
+    if _Current.told:
         _emit("ended", "failed", "")
     elif any(report.passed and report.when in ("call", "collect") for report in reports):
         _emit("ended", "passed", "")
     else:
         has_run = any(hasattr(report, "wasxfail") and report.when == "call" for report in reports)
         _emit("ended", "xfailed" if has_run else "skipped", _why_skipped(reports))
-    _Running.errors, _Running.told = {}, []  # or their frames would keep the test's tensors alive
+    _Current.errors, _Current.told = {}, []  # or their frames would keep the test's tensors alive
 
 
-def _tell(error: "Any", stage: "str | None", subtest: str, text: str) -> None:
-    if error is not None and any(error is other for other in _Running.told):
+def _tell(error: Any, stage: "str | None", subtest: str, text: str) -> None:
+    if error is not None and any(error is other for other in _Current.told):
         return
-    _Running.told.append(error)
+    _Current.told.append(error)
     for one in _members(error):
         frames = _frames(one)
         is_in_setup = any(frame[0] in ("setUp", "asyncSetUp") for frame in frames)
@@ -296,7 +293,7 @@ def _tell(error: "Any", stage: "str | None", subtest: str, text: str) -> None:
         _emit("raised", {**where, "message": _message(one, text), "output": text[-_MOST_OUTPUT:]})
 
 
-def _members(error: "Any") -> "list[Any]":
+def _members(error: Any) -> "list[Any]":
     """The exceptions in a group, as from several fixtures' teardown, or from a doctest."""
     kind = type(error).__name__
     if kind in ("ExceptionGroup", "BaseExceptionGroup"):
@@ -304,12 +301,12 @@ def _members(error: "Any") -> "list[Any]":
     return list(error.failures) if kind == "MultipleDoctestFailures" else [error]
 
 
-def _text_of(report: "Any") -> str:
+def _text_of(report: Any) -> str:
     printed = [f"--- {title}\n{text}" for title, text in report.sections]
     return "\n".join([*printed, report.longreprtext])
 
 
-def _message(error: "Any", report: str) -> str:
+def _message(error: Any, report: str) -> str:
     if error is None:
         return report.strip().rpartition("\n")[2][:4000]
     if type(error).__name__ == "FixtureLookupError":  # its own text names the test
@@ -320,7 +317,7 @@ def _message(error: "Any", report: str) -> str:
         return type(error).__name__
 
 
-def _frames(error: "Any") -> "list[tuple[str, str, int]]":
+def _frames(error: Any) -> "list[tuple[str, str, int]]":
     if type(error).__module__ == "doctest":
         line = (error.test.lineno or 0) + error.example.lineno + 1
         return [(error.test.name, str(error.test.filename), line)]

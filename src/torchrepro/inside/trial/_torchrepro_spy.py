@@ -3,16 +3,13 @@
 import json
 import os
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 _LONGEST = 70
 _seen: "set[str]" = set()
 
 
-def saw(key: str, value: "Any") -> "Any":
+def saw(key: str, value: Any) -> Any:
     if key not in _seen:
         _seen.add(key)
         try:
@@ -25,14 +22,14 @@ def saw(key: str, value: "Any") -> "Any":
     return value
 
 
-def _source_of(value: "Any") -> str:
+def _source_of(value: Any) -> str:
     """A tensor's elements are never read, since that could be the crash."""
     kind, torch = type(value), sys.modules["torch"]
     if value is None or kind in (bool, int, str, bytes) or (kind is float and abs(value) < 1e300):
         return repr(value)
     if kind in (list, tuple) and len(value) <= 4:
         items = ", ".join(map(_source_of, value))
-        return f"[{items}]" if kind is list else f"({items}{',' * (len(value) == 1)})"
+        return f"[{items}]" if kind is list else f"({items},)" if len(value) == 1 else f"({items})"
     if kind.__module__ == "__main__" and hasattr(kind, "__getitem__"):  # a data set
         return f"range({len(value)})"
     if isinstance(value, torch.dtype):
@@ -40,8 +37,11 @@ def _source_of(value: "Any") -> str:
     if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
         raise TypeError
     words = [str(size) for size in value.shape] or ["()"]
-    words += [f"dtype={value.dtype}"] * (value.dtype != torch.float32)
-    words += [f"device='{value.device.type}'"] * (value.device.type != "cpu")
-    words += ["requires_grad=True"] * value.requires_grad
+    if value.dtype != torch.float32:
+        words.append(f"dtype={value.dtype}")
+    if value.device.type != "cpu":
+        words.append(f"device='{value.device.type}'")
+    if value.requires_grad:
+        words.append("requires_grad=True")
     maker = "ones" if value.dtype.is_floating_point else "zeros"  # zero is a valid index
     return f"torch.{maker}({', '.join(words)})"
