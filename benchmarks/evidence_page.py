@@ -1,10 +1,5 @@
-"""Times the evidence page in Chromium at 110 repros, or takes the README's picture of it.
+"""Times the evidence page in Chromium at 110 repros."""
 
-python benchmarks/evidence_page.py [--picture docs/evidence.png]
-"""
-
-import argparse
-import base64
 import itertools
 import statistics
 import sys
@@ -67,20 +62,12 @@ def measure(browser: Browser) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--picture", type=Path, help="write this PNG instead")
-    picture = parser.parse_args().picture
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         running(Path(folder)) as browser,
     ):
         browser.resize(1400, 900)
-        if picture:
-            browser.call("Emulation.setScrollbarsHidden", hidden=True)
-            browser.show(api.render(api.list(), "html"))
-            picture.write_bytes(base64.b64decode(browser.call("Page.captureScreenshot")["data"]))
-        else:
-            measure(browser)
+        measure(browser)
 
 
 if __name__ == "__main__":

@@ -12,22 +12,23 @@ from packaging.version import Version
 
 from torchrepro import api
 from torchrepro.catalogue.targets import DATA
-from torchrepro.core.usage.names import table_of
+from torchrepro.core.usage.names import Listing, table_of
 from torchrepro.core.versions import last_patches
 
 OLDEST = Version("1.13")
 
 
-def listing_of(release, pythons, folder):
+def listing_of(release: str, pythons: list[str], folder: Path) -> Listing:
     path = folder / f"{release}.json"
     if not path.exists():
         python = "3.12" if "3.12" in pythons else "3.10"
         script = Path(__file__).with_name("names_of_build.py")
-        done = api.run(script, torch=release, python=python, timeout=600, arguments=[path])
+        done = api.run(script, torch=release, python=python, timeout=600, arguments=[str(path)])
         if not path.exists():
             sys.exit(f"{release}: {done.results[0].summary}; {done.results[0].rerun}")
         print("listed", release, flush=True)
-    return json.loads(path.read_text())
+    listing: Listing = json.loads(path.read_text())
+    return listing
 
 
 if __name__ == "__main__":

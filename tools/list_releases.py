@@ -3,6 +3,8 @@
 import json
 from collections import defaultdict
 
+from packaging.version import Version
+
 from torchrepro.builds.cache.store import Cache
 from torchrepro.builds.index.sources import DEFAULT
 from torchrepro.builds.provider import Provider
@@ -10,7 +12,7 @@ from torchrepro.catalogue.targets import DATA
 from torchrepro.core.progress import Progress
 from torchrepro.core.versions import OLDEST_TORCH, python_order
 
-pythons = defaultdict(set)
+pythons: dict[Version, set[str]] = defaultdict(set)
 for wheel in Provider(Cache(), Progress()).index.wheels(DEFAULT):
     if wheel.version >= OLDEST_TORCH and not wheel.version.is_prerelease:
         named = (python + suffix for python in wheel.built_for for suffix in ("", "t"))

@@ -11,12 +11,13 @@ import re
 import sys
 import types
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 PROGRAMS = ("examples", "benchmarks")  # importing these runs them
 
 
-def submodules(module):
+def submodules(module: types.ModuleType) -> Iterator[str]:
     """Private ones too, since projects do import the likes of torch._six."""
     for folder in map(Path, getattr(module, "__path__", ())):
         for path in folder.iterdir():
@@ -25,7 +26,7 @@ def submodules(module):
                 yield path.name.partition(".")[0]
 
 
-def attributes(module):
+def attributes(module: types.ModuleType) -> Iterator[tuple[str, object]]:
     """dir() misses what __getattr__ gives, so the words in the source are tried as well."""
     file = getattr(module, "__file__", None) or ""
     source = Path(file).read_text() if file.endswith(".py") else ""
@@ -38,13 +39,12 @@ def attributes(module):
                 continue
 
 
-def is_own(value):
-    is_module = isinstance(value, types.ModuleType)
-    home = value.__name__ if is_module else getattr(value, "__module__", None)
+def is_own(value: object) -> bool:
+    home = getattr(value, "__name__" if isinstance(value, types.ModuleType) else "__module__", None)
     return not isinstance(home, str) or home.partition(".")[0] == "torch"
 
 
-def list_module(name, listing):
+def list_module(name: str, listing: dict[str, dict[str, bool]]) -> None:
     try:
         module = importlib.import_module(name)
         children = sorted(set(submodules(module)))
@@ -56,8 +56,7 @@ def list_module(name, listing):
     members = listing[name] = dict.fromkeys(children, True)
     for member, value in attributes(module):
         members.setdefault(member, is_own(value))
-        is_enum = isinstance(value, type) and hasattr(value, "__members__")
-        if is_enum and is_own(value):
+        if isinstance(value, type) and hasattr(value, "__members__") and is_own(value):  # an enum
             listing[f"{name}.{member}"] = dict.fromkeys(value.__members__, True)
         elif isinstance(value, types.ModuleType) and value.__name__ == f"{name}.{member}":
             children.append(member)  # made by native code, with no file
