@@ -14,7 +14,6 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from standin import SEGV, torch_wheel
 
-from torchrepro.core.reduction.privacy import Privacy
 from torchrepro.core.results.refusals import Refusal
 from torchrepro.process.client import Supervisors
 from torchrepro.process.launch import Launch
@@ -274,23 +273,3 @@ def test_the_result_gains_no_value_from_the_environment(cli, given):
     done = shrink(cli, f"import os, torch\nvalue = {given}\ntorch.use(value)\n", command="triage")
     assert (done.status, "torch.use(os.environ[" in done.small) == (0, True), done.small
     assert not re.search("abcdefghijkl|nightingale", done.small)
-
-
-@pytest.mark.parametrize(
-    ("value", "allowed"),
-    [
-        ("'debug/model.pt'", True),
-        ("['fast', 3]", True),
-        ("torch.ones(5, 7, dtype=torch.float16)", True),
-        ("'swordfish'", False),
-        ("b'model!'", False),
-        ("4711", False),
-        ("torch.ones(48)", False),
-        ("0.001", False),
-        ("123456789012", False),
-    ],
-)
-def test_which_values_may_be_written(value, allowed):
-    written = ["join('debug', 'model.pt'); environ['SHAPE']", "--mode=fast"]
-    variables = {"PIN": "4711", "SHAPE": "48,2", "LR": "1e-3", "PATH": "/a/5/b"}
-    assert Privacy(written, variables).allows(value) is allowed

@@ -155,7 +155,7 @@ def test_ordinary_code_and_logs_stay_readable(line):
 
 
 def test_the_catalogue_is_shown_as_it_is():
-    for path in (Path(__file__).parents[2] / "repros").glob("*.py"):
+    for path in (Path(__file__).parents[3] / "repros").glob("*.py"):
         assert hide(path.read_text(), ()) == path.read_text()
 
 
@@ -238,3 +238,9 @@ def test_ids_that_differ_only_in_a_credential_stay_apart():
     names = {hide_in_name(f"test[{TOKEN}{end}]", {}, ()) for end in "ab"}
     assert len(names) == 2
     assert not any("FAKE" in name or "*" in name or hide(name, ()) != name for name in names)
+
+
+def test_redaction():
+    text = "https://me:p@ss@host/simple --hf-token abc https://host/x?X-Amz-Signature=f00&a=1"
+    expected = "https://***@host/simple --hf-token *** https://host/x?X-Amz-Signature=***&a=1"
+    assert redact(text) == expected

@@ -336,3 +336,9 @@ def test_a_worker_that_cannot_load_is_an_exception_and_no_hang(attempt, method):
     seen = attempt(body, timeout=3)
     assert (seen.outcome, seen.process) == ("exception", "child")
     assert "hidden" in seen.message
+
+
+def test_a_supervisor_starts_without_loading_pydantic():
+    """Each run waits for one to start."""
+    code = "import sys, torchrepro.process.supervisor; sys.exit('pydantic' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

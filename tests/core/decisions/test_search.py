@@ -18,7 +18,7 @@ from torchrepro.core.decisions.search import (
 from torchrepro.core.errors import InputError
 
 spec = importlib.util.spec_from_file_location(
-    "simulate_bisect", Path(__file__).parents[2] / "benchmarks" / "simulate_bisect.py"
+    "simulate_bisect", Path(__file__).parents[3] / "benchmarks" / "simulate_bisect.py"
 )
 simulator = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(simulator)

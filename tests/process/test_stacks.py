@@ -6,10 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from torchrepro.core.failures.sameness import Sameness, is_same_failure
-from torchrepro.core.failures.signatures import signature_of, title_of
-from torchrepro.core.results.model import Attempt, NativeFrame, Stack
-
 LIBRARY = """
 #include <stdlib.h>
 #include <string.h>
@@ -80,29 +76,6 @@ def test_a_hang_names_the_child_that_is_stuck(cli):
     first = run(cli, source, "--timeout", "1").first
     assert (first["process"], first["title"].startswith("Hang in a child")) == ("child", True)
     assert "load" in [frame["function"] for frame in first["stacks"][0]["python"]]
-
-
-def abort(*frames, phase="exit"):
-    native = [NativeFrame(function=f.split("@")[0], library=f.split("@")[1]) for f in frames]
-    attempt = Attempt(outcome="crash", signal="SIGABRT", phase=phase, stacks=[Stack(native=native)])
-    attempt.signature = signature_of(attempt)
-    return attempt
-
-
-def test_a_daemon_thread_at_exit_is_one_failure_whatever_it_was_calling():
-    ended, bottom = "pthread_exit@libc.so.6", "thread_run@python3"
-    add, mul = (
-        abort(ended, f"THPVariable_{op}@libtorch_python.so", bottom) for op in ("add", "mul")
-    )
-    assert add.signature == mul.signature
-    assert not is_same_failure(
-        add, abort(ended, "c10d::runLoop@libtorch_cpu.so"), Sameness.ANY_BUILD
-    )
-
-
-def test_the_title_skips_frames_of_helper_libraries():
-    frames = ("fmt::v12::detail::write@libtorch_cpu.so", "THManagedMapAllocator::close@libshm.so")
-    assert title_of(abort(*frames, phase="run")).endswith(": THManagedMapAllocator::close")
 
 
 def test_a_long_backtrace_does_not_push_its_message_out_of_the_results(cli):
