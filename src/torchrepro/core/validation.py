@@ -53,6 +53,7 @@ class UserTable(BaseModel):
 
 
 def validate(model: type[Model], data: object, origin: str) -> Model:
+    """Raises an InputError that names `origin`, the file or table that the data came from."""
     try:
         return model.model_validate(data)
     except ValidationError as error:

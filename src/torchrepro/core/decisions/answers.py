@@ -10,6 +10,8 @@ from torchrepro.core.results.model import Attempt, Result
 
 @dataclass(frozen=True)
 class Answer:
+    """A build fails in the way that was asked about, is untested, or else is clean."""
+
     result: Result  # its summary says how sure the answer is
 
     @property

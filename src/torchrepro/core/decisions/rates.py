@@ -28,6 +28,8 @@ class Count:
 
 @dataclass(frozen=True)
 class Policy:
+    """How much it takes for a difference between two counts to be believed."""
+
     confidence: float = 0.95
     cases: int = 1  # in the whole gate, which shares one chance of blocking for nothing
     exact: bool = False  # the user fixed the number of attempts

@@ -118,4 +118,5 @@ def note_on_few_attempts(results: Sequence[Result], confidence: float) -> list[s
 
 
 def is_finding(result: Result, strict: bool) -> bool:
+    """Whether this result makes a run exit 1."""
     return result.verdict == "unexpected" or (strict and result.verdict == "not-reproduced")

@@ -140,6 +140,7 @@ def _blame(stack: ThreadStack) -> tuple[bool, ...]:
 
 
 def fold(stacks: list[ThreadStack]) -> list[Stack]:
+    """Make one stack of those that are equal, with all their threads."""
     folded: dict[str, Stack] = {}
     for stack in stacks:
         key = stack.model_dump_json(include={"holds_gil", "python", "native"})

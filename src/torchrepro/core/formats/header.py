@@ -75,6 +75,8 @@ class Signature(UserTable):
 
 
 class Needs(UserTable):
+    """What a build or a machine must have, or else the repro is skipped there."""
+
     gpus: int = Field(0, ge=0)
     api: OneOrMore[str] = Field([])
     programs: OneOrMore[str] = Field([])
@@ -93,6 +95,8 @@ class Needs(UserTable):
 
 
 class Parameter(UserTable):
+    """The range in which `explore` may vary one number of a repro."""
+
     min: int
     max: int
 
@@ -170,6 +174,8 @@ class _Block(BaseModel):
 
 @dataclass(frozen=True)
 class ScriptMetadata:
+    """What a script's block says. Only a repro has a `header`."""
+
     dependencies: tuple[str, ...] = ()
     requires_python: str | None = None
     header: Header | None = None

@@ -114,17 +114,15 @@ def parse_matrix(text: str, origin: str) -> Matrix:
 
 def _exceeds(root: Node, limit: int) -> bool:
     """Count nodes as aliases would expand them, giving up at the limit."""
-    pending, count = [root], 1
-    while pending and count <= limit:
-        node = pending.pop()
-        children: list[Node] = []
+    nodes = [root]
+    for node in nodes:
         if isinstance(node, MappingNode):
-            children = [child for pair in node.value for child in pair]
+            nodes += itertools.chain.from_iterable(node.value)
         elif isinstance(node, SequenceNode):
-            children = node.value
-        pending += children
-        count += len(children)
-    return count > limit
+            nodes += node.value
+        if len(nodes) > limit:
+            return True
+    return False
 
 
 def _merge_keys(data: object) -> object:

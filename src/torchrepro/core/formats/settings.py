@@ -31,6 +31,8 @@ def _date(value: object) -> object:
 
 
 class Waiver(UserTable):
+    """A user's acceptance of a failure, or of a case that was not tried."""
+
     repro: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     not_tried: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None

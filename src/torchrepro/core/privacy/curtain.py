@@ -58,6 +58,8 @@ def _is_open(annotation: object) -> bool:
 
 
 class CoveredProgress(Progress):
+    """Passes progress on without its credentials."""
+
     def __init__(self, progress: Progress, curtain: Curtain) -> None:
         self._progress, self._curtain = progress, curtain
 

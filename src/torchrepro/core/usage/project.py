@@ -24,6 +24,8 @@ _Found = tuple[str, Use]  # the file, and the use in it
 
 @dataclass
 class Usage:
+    """The uses in all the files that were added."""
+
     files: int = 0
     unread: dict[str, str] = field(default_factory=dict)  # with the reason
     _uses: dict[str, list[_Found]] = field(default_factory=lambda: defaultdict(list))

@@ -20,6 +20,8 @@ _DISABLING = (None, False, 0)
 
 
 class Use(NamedTuple):
+    """One place at which code names something."""
+
     name: str  # dotted, as in torch.jit.script, or a method of anything, as in .backward
     line: int
     keywords: frozenset[str] = frozenset()  # of its call, unless off; ** stands for any
