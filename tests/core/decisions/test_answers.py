@@ -3,11 +3,9 @@
 import pytest
 from stories import ATTEMPTS, result
 
+from torchrepro.commands.run.answer import RunAnswer
+from torchrepro.commands.run.git_bisect import status_for_git
 from torchrepro.core.decisions.answers import answer, matching_only
-from torchrepro.core.git_bisect import status_for_git
-from torchrepro.core.results.model import (
-    Results,
-)
 
 
 @pytest.mark.parametrize(
@@ -26,8 +24,8 @@ from torchrepro.core.results.model import (
 def test_what_a_search_and_git_are_told(story, fails, untested, git):
     told = answer(result(story), None, 0.95)
     assert (told.fails, told.untested) == (fails, untested)
-    assert status_for_git(Results(results=[told.result])) == git
-    assert status_for_git(Results(results=[told.result], complete=False)) == 130
+    assert status_for_git(RunAnswer(results=[told.result])) == git
+    assert status_for_git(RunAnswer(results=[told.result], complete=False)) == 130
 
 
 def test_without_signatures_only_the_same_failure_counts():

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from torchrepro.commands.run.answer import RunAnswer
 from torchrepro.core.decisions import verdict
 from torchrepro.core.decisions.evidence import records_of
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import sort_case, sort_test
-from torchrepro.core.results.model import Attempt, Build, Result, Results
+from torchrepro.core.results.model import Attempt, Build, Result
 
 ATTEMPTS = {
     "clean": Attempt(outcome="clean"),
@@ -67,7 +68,7 @@ def test_a_case_passes_only_if_every_attempt_was_watched_and_clean(rounds, expec
 def test_a_failure_that_was_seen_stands(rounds):
     result, happened = run(rounds)
     assert result.failures == failures_in(happened)
-    status = verdict.exit_status(Results(results=[result]))
+    status = RunAnswer(results=[result]).exit_status
     assert status == (1 if failures_in(happened) else 0 if set(happened) == {"clean"} else 2)
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchrepro.catalogue.selection import matrix_requests
+from torchrepro.commands.selection import matrix_requests
 from torchrepro.core.errors import InputError
 from torchrepro.core.formats.matrix import parse_matrix
 

@@ -7,11 +7,16 @@ was watched throughout and reached its real end. Whoever finds one of these miss
 after it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from torchrepro.core.decisions.statistics import attempts_for, rate_ruled_out
-from torchrepro.core.results.model import Attempt, Result, Status, Verdict
 from torchrepro.core.text import percent
+
+if TYPE_CHECKING:  # a supervisor imports this module, and starts sooner without pydantic
+    from torchrepro.core.results.model import Attempt, Result, Status, Verdict
 
 NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
 CANNOT_RUN_HERE = 77  # a script's exit status
