@@ -4,8 +4,8 @@ import datetime
 
 import pytest
 
+from torchrepro.commands.settings import parse_settings
 from torchrepro.core.errors import InputError
-from torchrepro.core.formats.settings import parse_settings
 
 
 def test_a_waiver_as_typed():
