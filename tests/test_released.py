@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import sysconfig
 from pathlib import Path
 
 import pytest
-from standin import SEGV, torch_wheel
+from standin import SEGV, torch_wheel, wheel
 
 from torchrepro.cli.parser import parse
 from torchrepro.commands.stored import read_results
@@ -20,11 +21,7 @@ IDLE = {
     "new": "--strict --backend --workaround --jobs --fresh",
     "explore": "--strict --attempts --min-rate --confidence --jobs",
 }
-STATUSES = {
-    **dict.fromkeys(("run", "shard", "report", "plan", "bisect", "explore"), 0),
-    **dict.fromkeys(("list", "show", "cache"), 0),
-    **dict.fromkeys(("gate", "check"), 1),
-}
+RESULTS = sorted(str(path.relative_to(RELEASED)) for path in RELEASED.glob("*/results/*.json"))
 
 
 @pytest.mark.parametrize(
@@ -52,51 +49,63 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("command", STATUSES)
-def test_stored_results_open_whole_with_their_status(command):
-    path = RELEASED / f"files/results/{command}.json"
+@pytest.mark.parametrize("name", RESULTS)
+def test_stored_results_open_whole_with_their_status(name):
+    path = RELEASED / name
     results = read_results(path)
     assert holds(json.loads(results.render("json")), json.loads(path.read_text()))
-    assert results.exit_status == STATUSES[command]
+    assert results.exit_status == (1 if path.stem in ("gate", "check") else 0)
     assert all(results.render(kind) for kind in ("junit", "markdown", "html"))
 
 
-@pytest.fixture
-def project(cli):
-    shutil.copytree(RELEASED / "files/project", cli.folder, dirs_exist_ok=True)
+@pytest.fixture(params=["4fddecc", "2b3a1ee"])
+def release(request, cli):
+    """The folder of a release's files, whose project is now the working folder."""
+    shutil.copytree(RELEASED / request.param / "project", cli.folder, dirs_exist_ok=True)
     for version, work in {"2.3.0": "pass", "2.4.0": "pass", "2.5.0": SEGV}.items():
         torch_wheel(cli.wheels, version, work)
+    wheel(cli.wheels, "pytest", "1", {"pytest.pth": sysconfig.get_path("purelib")})
+    return RELEASED / request.param
 
 
-def stored(command):
-    return json.loads((RELEASED / f"files/results/{command}.json").read_text())
+def stored(release, command):
+    return json.loads((release / f"results/{command}.json").read_text())
 
 
-def test_a_stored_header_and_its_evidence_mean_the_same(cli, project):
-    (old,), (new,) = stored("show")["repros"], cli("show", "repros/bug.py").data["repros"]
+def test_a_stored_header_and_its_evidence_mean_the_same(cli, release):
+    (old,), (new,) = stored(release, "show")["repros"], cli("show", "repros/bug.py").data["repros"]
     assert holds(new, old | {"path": new["path"]})
     done = cli("check", "2.5.0", "--python", "3.11")
-    assert (done.status, holds(done.data["check"], stored("check")["check"])) == (1, True)
+    assert (done.status, holds(done.data["check"], stored(release, "check")["check"])) == (1, True)
 
 
-def test_a_stored_matrix_and_waiver_mean_the_same(cli, project):
+def test_a_stored_matrix_and_waiver_mean_the_same(cli, release):
     run = cli("run", "repros")
-    verdicts = [[r["verdict"] for r in data["results"]] for data in (run.data, stored("run"))]
+    verdicts = [
+        [r["verdict"] for r in data["results"]] for data in (run.data, stored(release, "run"))
+    ]
     assert (run.status, verdicts[0]) == (0, verdicts[1])
     gate = cli("gate", "--from", "2.4.0", "--to", "2.5.0", "--attempts", "5")
-    categories = [
-        [f["category"] for f in d["gate"]["findings"]] for d in (gate.data, stored("gate"))
-    ]
-    assert categories[1] == ["new", "clean", "waived"]
-    # Its second target, `python -c pass`, never loads torch and so no longer passes.
-    assert (gate.status, categories[0]) == (1, ["new", "inconclusive", "waived"])
+    new, old = (
+        [f["category"] for f in data["gate"]["findings"]]
+        for data in (gate.data, stored(release, "gate"))
+    )
+    if release.name == "4fddecc":
+        # Its second target, `python -c pass`, never loads torch and so no longer passes.
+        assert old == ["new", "clean", "waived"]
+        old[1] = "inconclusive"
+    assert (gate.status, new) == (1, old)
 
 
-def test_a_stored_journal_is_resumed(cli, project):
+def test_a_stored_journal_is_resumed(cli, release):
     if cli.python != "3.11":
         pytest.skip("a journal belongs to the Python that it searched on")
-    shutil.copytree(RELEASED / "files/bisections", cli.cache / "bisections")
-    command = "--command \"python -c 'import torch; torch.work()'\""
+    shutil.copytree(release / "bisections", cli.cache / "bisections")
+    code = {
+        "4fddecc": "import torch; torch.work()",
+        "2b3a1ee": "import time, torch; time.sleep(0.5); torch.work()",
+    }[release.name]
+    command = f"--command \"python -c '{code}'\""
     done = cli.shell(f"cd / && torchrepro bisect {command} --good 2.3.0 --bad 2.5.0")
     assert "Resuming with 2 build(s) tried" in done.stderr
     assert "Broke between 2.4.0 and 2.5.0" in done.stdout

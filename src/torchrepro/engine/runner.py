@@ -31,11 +31,10 @@ from torchrepro.engine.leftovers import Leftovers
 from torchrepro.engine.logbook import Logbook
 from torchrepro.engine.needs import Skip
 from torchrepro.engine.options import Options
-from torchrepro.process.client import Cancelled, Supervisors
+from torchrepro.process.client import Cancelled, Parents, Supervisors
 from torchrepro.process.launch import Launch
 
 _PREPARE_TIMEOUT = 1200
-_WARM_PARENTS = 3
 _RACE_RATE = 0.1  # assumed for a race with no rate on record
 _CHANCE_OF_A_MISS = 0.001  # over all the expected failures of a run
 
@@ -60,10 +59,7 @@ class Engine:
         self.progress = progress
         self.options = options
         self.id = uuid.uuid4().hex[:8]
-        # The forks of one warm process share a hash seed and a memory layout, and so a case's
-        # attempts are spread over several. All else goes to the first pool.
-        self._pools = [Supervisors() for _ in range(_WARM_PARENTS)]
-        self._supervisors = self._pools[0]
+        self._supervisors = Supervisors()
         self.leftovers = Leftovers(provider.cache.root / "aside" / self.id, [provider.cache.root])
         self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
         self.budget = Budget(options.budget)
@@ -82,8 +78,7 @@ class Engine:
         self.provider.release_idle()
 
     def _cool_down(self, environment: Environment) -> None:
-        for pool in self._pools:
-            pool.cool_down(str(environment.python))
+        self._supervisors.cool_down(str(environment.python))
 
     def stop(self) -> None:
         """End all attempts and installs.
@@ -91,8 +86,7 @@ class Engine:
         A thread inside `run_case` returns the attempts that it has, or gets Cancelled.
         """
         self.provider.stop()
-        for pool in self._pools:
-            pool.close()
+        self._supervisors.close()
 
     @property
     def is_stopping(self) -> bool:
@@ -252,10 +246,13 @@ class Engine:
         header = case.target.header
         launch = self._launch(case, environment, warm=warm)
         logged: set[object] = set()
+        parents = Parents()
         while len(attempts) < count and not result.stopped:
             self._check_budget()
             if case.target.suite is None:
-                attempt = self._attempt(case, launch, len(attempts), count)
+                if len(attempts) == count - 1 and not case.trial:
+                    launch = dataclasses.replace(launch, finalize=True)  # clean takes a real exit
+                attempt = self._attempt(case, launch, parents)
                 environment.check_imports(attempt.torch_files)
             else:
                 self._fill(record := Pass(), case, environment)
@@ -278,12 +275,8 @@ class Engine:
         caches = self.leftovers.variables(case.side or case.cell)
         return dataclasses.replace(launch, env=launch.env | caches)
 
-    def _attempt(self, case: Case, launch: Launch, index: int, count: int) -> Attempt:
-        """Make attempt number `index` of `count`, counting from 0."""
-        if index == count - 1 and not case.trial:  # no case is clean without a real exit
-            launch = dataclasses.replace(launch, finalize=True)
-        pool = self._pools[index * _WARM_PARENTS // max(count, _WARM_PARENTS) if launch.warm else 0]
-        attempt = pool.attempt(launch, self.logbook.secrets)
+    def _attempt(self, case: Case, launch: Launch, parents: Parents) -> Attempt:
+        attempt = self._supervisors.attempt(launch, self.logbook.secrets, parents)
         if case.is_in_users_folder:
             self.leftovers.note(attempt.changed)
         if case.must_load_torch and not attempt.torch_files:

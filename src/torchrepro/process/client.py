@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import threading
+from collections import Counter
 from collections.abc import Sequence
 
 from torchrepro.core.errors import TorchreproError
@@ -14,6 +15,9 @@ from torchrepro.core.failures.steps import Step
 from torchrepro.core.privacy.secrets import hide
 from torchrepro.core.results.model import Attempt
 from torchrepro.process.launch import Launch
+
+# The forks of one warm process share a hash seed and a memory layout.
+_PARENTS_OF_A_CASE = 3
 
 
 class Cancelled(Exception):
@@ -50,6 +54,10 @@ class _Supervisor:
         self.process.__exit__(None, None, None)
 
 
+class Parents(Counter[_Supervisor]):
+    """How many of a case's warm attempts each warm process has forked."""
+
+
 class Supervisors:
     """The pool. Any thread may ask it for an attempt."""
 
@@ -59,11 +67,15 @@ class Supervisors:
         self._busy: set[_Supervisor] = set()
         self._closed = False
 
-    def attempt(self, launch: Launch, secrets: Sequence[str] = ()) -> Attempt:
-        return classify(self.observe(launch, secrets))
+    def attempt(
+        self, launch: Launch, secrets: Sequence[str] = (), parents: Parents | None = None
+    ) -> Attempt:
+        return classify(self.observe(launch, secrets, parents))
 
-    def observe(self, launch: Launch, secrets: Sequence[str] = ()) -> Observation:
-        supervisor = self._take(launch)
+    def observe(
+        self, launch: Launch, secrets: Sequence[str] = (), parents: Parents | None = None
+    ) -> Observation:
+        supervisor = self._take(launch, Parents() if parents is None else parents)
         answer = b""
         try:
             answer = supervisor.ask(launch)
@@ -86,13 +98,22 @@ class Supervisors:
         observation.output = hide(observation.output, secrets)
         return observation
 
-    def _take(self, launch: Launch) -> _Supervisor:
+    def _take(self, launch: Launch, parents: Parents) -> _Supervisor:
+        """The idle supervisor that is ready for the launch, and that its case has used least."""
+
+        def fitness(idle: _Supervisor) -> tuple[bool, int]:
+            return (idle.warm_python == launch.argv[0]) == launch.warm, -parents[idle]
+
         with self._lock:
             if self._closed:
                 raise Cancelled
-            self._idle.sort(key=lambda idle: (idle.warm_python == launch.argv[0]) == launch.warm)
-            supervisor = self._idle.pop() if self._idle else _Supervisor()
+            has_enough = len(parents) >= _PARENTS_OF_A_CASE
+            choice = [idle for idle in self._idle if has_enough or idle not in parents]
+            supervisor = max(reversed(choice), key=fitness) if choice else _Supervisor()
+            self._idle = [idle for idle in self._idle if idle is not supervisor]
             self._busy.add(supervisor)
+            if launch.warm:
+                parents[supervisor] += 1
             return supervisor
 
     def _put_back(self, supervisor: _Supervisor, usable: bool) -> None:

@@ -1,0 +1,3 @@
+import torch
+unused = 1
+torch.work()

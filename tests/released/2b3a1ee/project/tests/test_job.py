@@ -1,0 +1,3 @@
+import torch
+def test_fine(): pass
+def test_work(): torch.work()
