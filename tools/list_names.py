@@ -8,11 +8,11 @@ import json
 import sys
 from pathlib import Path
 
+from name_table import Listing, table_of
 from packaging.version import Version
 
 from torchrepro import api
 from torchrepro.catalogue.targets import DATA
-from torchrepro.core.usage.names import Listing, table_of
 from torchrepro.core.versions import last_patches
 
 OLDEST = Version("1.13")
@@ -37,4 +37,4 @@ if __name__ == "__main__":
     releases = json.loads((DATA / "evidence" / "releases.json").read_text())
     wanted = [str(v) for v in last_patches(map(Version, releases)) if v >= OLDEST]
     listings = {release: listing_of(release, releases[release], folder) for release in wanted}
-    (DATA / "evidence" / "names.json").write_text(table_of(listings).to_text())
+    (DATA / "evidence" / "names.json").write_text(table_of(listings))

@@ -1,4 +1,4 @@
-"""Writes the reference of flags, and reruns the commands of the README and the tutorial.
+"""Writes the reference of flags and the schema, and reruns the README's and tutorial's commands.
 
 They install torchrepro and two torch builds: into TORCHREPRO_CACHE, or else into an empty cache.
 """
@@ -7,6 +7,7 @@ import argparse
 import sys
 
 from flags_page import PAGE, flags_page
+from results_schema import SCHEMA, schema
 from transcripts import PAGES, ROOT, Mismatch, refreshed
 
 
@@ -15,6 +16,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="leave out what downloads anything")
     downloads = not parser.parse_args().quick
     (ROOT / PAGE).write_text(flags_page(), encoding="utf-8")
+    (ROOT / SCHEMA).write_text(schema(), encoding="utf-8")
     for name in PAGES:
         print(f"Running the commands of {name}", flush=True)
         try:

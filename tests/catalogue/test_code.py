@@ -5,12 +5,13 @@ import json
 
 import pytest
 from hypothesis import given, strategies
+from name_table import table_of
 from packaging.version import Version
 from standin import SEGV, torch_wheel
 
 from torchrepro.catalogue.code import name_table
 from torchrepro.catalogue.targets import DATA, catalogue
-from torchrepro.core.usage.names import NameTable, table_of
+from torchrepro.core.usage.names import NameTable
 from torchrepro.core.usage.project import Usage
 from torchrepro.core.usage.uses import Module
 from torchrepro.core.versions import last_patches
@@ -177,7 +178,7 @@ def test_the_table_has_every_minor_release_from_1_13_on():
 @given(strategies.lists(strategies.sets(strategies.sampled_from("abc")), min_size=1, max_size=12))
 def test_the_table_says_what_the_listings_said(members):
     listings = {f"2.{n}.1": {"torch": dict.fromkeys(one, True)} for n, one in enumerate(members)}
-    table = NameTable.model_validate_json(table_of(listings).to_text())
+    table = NameTable.model_validate_json(table_of(listings))
     for release, listing in listings.items():
         for name in set().union(*members):
             missing = table.missing_part(f"torch.{name}.inner", Version(release))

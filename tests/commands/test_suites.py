@@ -438,7 +438,7 @@ def test_many_failures_are_repeated_together_and_reported_briefly(cli):
     done = gate(cli, "--tb=line", "--markdown", "gate.md")
     assert (done.status, len(done.lists["new"])) == (1, 12)
     assert len(done.output.splitlines()) < 160
-    assert (cli.folder / "gate.md").read_text().count("### New") == 10
+    assert (cli.folder / "gate.md").read_text().count("\n#### ") == 10
 
 
 def test_a_pytest_command_points_to_the_flag(cli):

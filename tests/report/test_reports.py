@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
+from results_schema import schema
 from samples import (
     HOSTILE,
     as_html,
@@ -26,7 +27,6 @@ from samples import (
 from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.model import Gate
 from torchrepro.commands.run.answer import RunAnswer
-from torchrepro.commands.stored import schema
 from torchrepro.core.results import model
 from torchrepro.report import wording
 
@@ -157,7 +157,7 @@ def test_a_recursion_is_folded_so_that_its_caller_shows():
 
 
 def test_the_schema_in_the_docs_is_current():
-    assert json.loads(SCHEMA.read_text()) == json.loads(schema()), "see docs/architecture.md"
+    assert json.loads(SCHEMA.read_text()) == json.loads(schema()), "run tools/refresh.py"
 
 
 def test_a_real_run_of_a_hostile_script_gives_sound_reports(cli, tmp_path):

@@ -17,7 +17,7 @@ from torchrepro.builds.provider import Provider
 from torchrepro.builds.requests import ProjectFile
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError, InputError, TorchreproError
-from torchrepro.core.formats.matrix import Request
+from torchrepro.core.formats.matrix import MatrixRequest
 from torchrepro.core.versions import (
     allows,
     is_python_version,
@@ -74,7 +74,7 @@ class Resolver:
     download_pythons: bool = True
     project: ProjectFile | None = None  # each build carries it, for the user's own targets
 
-    def cells(self, requests: Iterable[Request]) -> list[Cell]:
+    def cells(self, requests: Iterable[MatrixRequest]) -> list[Cell]:
         """Expand a matrix. A build that it names twice is one cell, with the backends of both."""
         merged: dict[object, Cell] = {}
         for request in requests:
@@ -86,7 +86,7 @@ class Resolver:
                 merged[key] = dataclasses.replace(known, backends=backends)
         return list(merged.values())
 
-    def _expand(self, request: Request) -> list[Cell]:
+    def _expand(self, request: MatrixRequest) -> list[Cell]:
         try:
             source = source_for(request.torch, request.source)
             wanted = [request.torch]
@@ -97,7 +97,7 @@ class Resolver:
         except TorchreproError as error:
             return [Cell(request.python, request.torch, request.backends, problem=str(error))]
 
-    def _pairs(self, request: Request, torch: str, source: Source) -> list[Cell]:
+    def _pairs(self, request: MatrixRequest, torch: str, source: Source) -> list[Cell]:
         wheels = self.wheels(torch, source, request.python)
         pythons = [request.python]
         if request.python == "all":

@@ -6,7 +6,6 @@ from pathlib import Path
 from torchrepro.commands.request import Request
 from torchrepro.commands.running import execute
 from torchrepro.core.errors import BuildError, InputError
-from torchrepro.files import write_text
 from torchrepro.report import terminal
 from torchrepro.report.screen import Screen, ScreenProgress, write
 
@@ -30,7 +29,10 @@ def dispatch(request: Request) -> int:
     reports, unwritten = request.reports(), []
     for option, path in reports.items():
         try:
-            _emit(path, answer.render(option.name))
+            if path == _STANDARD_OUTPUT:
+                _print(answer.render(option.name))
+            else:
+                answer.save(option.name, path)
         except InputError as error:
             unwritten.append(str(error))
     answer.errors += unwritten
@@ -39,10 +41,7 @@ def dispatch(request: Request) -> int:
     return git_bisect.status_for_git(answer) if for_git else answer.exit_status
 
 
-def _emit(path: Path, text: str) -> None:
-    if path != _STANDARD_OUTPUT:
-        write_text(path, text)
-        return
+def _print(text: str) -> None:
     try:
         write(sys.stdout, text)
     except OSError as error:

@@ -3,6 +3,7 @@
 import abc
 import importlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,6 +12,7 @@ from torchrepro.commands import table
 from torchrepro.core.decisions.verdict import COULD_NOT_TELL, FINDING
 from torchrepro.core.errors import InputError
 from torchrepro.core.results.model import Result, Shard
+from torchrepro.files import write_text
 from torchrepro.report.view import View
 
 FORMAT = 1
@@ -71,6 +73,9 @@ class Results(Part, abc.ABC):
         if kind == "json":
             return self.to_json().replace("##", "#\\u0023") + "\n"  # CI would obey ##[error]
         return str(importlib.import_module(f"torchrepro.report.{kind}").render(self.view()))
+
+    def save(self, kind: str, path: Path) -> None:
+        write_text(path, self.render(kind))
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1, exclude={n for n, value in self if value is None})

@@ -13,14 +13,14 @@ from torchrepro.catalogue.targets import DATA
 from torchrepro.commands.options import Selecting
 from torchrepro.core.errors import InputError
 from torchrepro.core.formats import matrix
-from torchrepro.core.formats.matrix import Request
+from torchrepro.core.formats.matrix import MatrixRequest
 from torchrepro.core.versions import is_python_version
 from torchrepro.files import read_text
 
 _WithParts = Callable[[BuildRequest], BuildRequest]
 
 
-def matrix_requests(path: Path | None, profile: str | None) -> list[Request]:
+def matrix_requests(path: Path | None, profile: str | None) -> list[MatrixRequest]:
     """Read a profile from `path`, the folder's matrix.yaml, or else the bundled one."""
     path = path or (Path("matrix.yaml") if Path("matrix.yaml").is_file() else DATA / "matrix.yaml")
     parsed = matrix.parse_matrix(read_text(path, matrix.MAX_BYTES), str(path))
@@ -46,7 +46,9 @@ def _cells(resolver: Resolver, selection: Selecting, with_parts: _WithParts) -> 
         if BuildRequest(torch).kind != "version":
             raise InputError(f"{torch} is one build; name one Python for it")
         chosen = python or pinned_python() or "auto"
-        return resolver.cells([Request(chosen, torch, selection.source, backends, crossed=True)])
+        return resolver.cells(
+            [MatrixRequest(chosen, torch, selection.source, backends, crossed=True)]
+        )
     if torch:
         python = None if python == "auto" else python or pinned_python()
         extras, groups = selection.extra, selection.group
@@ -60,7 +62,7 @@ def _cells(resolver: Resolver, selection: Selecting, with_parts: _WithParts) -> 
     return resolver.cells(_overridden(request, selection) for request in requests)
 
 
-def _overridden(request: Request, selection: Selecting) -> Request:
+def _overridden(request: MatrixRequest, selection: Selecting) -> MatrixRequest:
     """Apply --python, --source and --backend to one entry of a matrix."""
     python, wanted = selection.python, selection.backend
     both = tuple(backend for backend in request.backends if backend in wanted)

@@ -1,10 +1,7 @@
-"""The results file: read back, whichever release wrote it, and described by a JSON Schema."""
+"""The results file: read back, whichever release wrote it."""
 
-import json
 from pathlib import Path
-from typing import Any
 
-from pydantic import Field, create_model
 from pydantic_core import from_json
 
 from torchrepro.commands import table
@@ -17,7 +14,7 @@ from torchrepro.files import TooLarge, read_text
 _MOST_BYTES = 1_000_000_000
 _MEMORY_PER_BYTE = 14  # to read results and write their page; measured at 12
 # The model has defaults for these, but without them any JSON object would pass for results.
-_REQUIRED = ["format", "results"]
+REQUIRED_KEYS = ["format", "results"]
 # Files of 4fddecc do not name their command, and are told by a key.
 _COMMAND_BY_KEY = {
     **{name: name for name in ("gate", "check", "bisect", "explore", "cache")},
@@ -59,7 +56,7 @@ def parse_results(text: str, path: str) -> Results:
             f"{path} has format {version}, and this torchrepro reads format {FORMAT};"
             " upgrade torchrepro"
         )
-    if not isinstance(data, dict) or any(key not in data for key in _REQUIRED):
+    if not isinstance(data, dict) or any(key not in data for key in REQUIRED_KEYS):
         raise InputError(f"{path} is not a results file; `torchrepro run --json FILE` writes one")
     told = (command for key, command in _COMMAND_BY_KEY.items() if data.get(key) is not None)
     command = data["command"] = data.get("command") or next(told, "run")
@@ -76,15 +73,3 @@ def _parse(text: str, path: str) -> object:
         if str(error).startswith("EOF"):
             raise InputError(f"{path} is truncated or empty; copy or write it again") from None
         raise InputError(f"{path} is not a results file: it is not JSON ({error})") from None
-
-
-def schema() -> str:
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    fields: dict[str, Any] = {
-        name: (field.annotation | None, Field(None, description=field.description))
-        for kind in map(table.answer_type, table.ANSWERING)
-        for name, field in kind.model_fields.items()
-        if name not in Results.model_fields
-    }
-    whole = create_model("Results", __base__=Results, **fields).model_json_schema()
-    return json.dumps(dialect | whole | {"required": _REQUIRED}, indent=2)

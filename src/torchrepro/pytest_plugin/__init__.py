@@ -9,22 +9,10 @@ from torchrepro.commands.check.work import check_here
 from torchrepro.core.errors import TorchreproError
 from torchrepro.pytest_plugin import repros
 from torchrepro.pytest_plugin.options import pytest_addoption
-from torchrepro.pytest_plugin.repros import (
-    ReproFile,
-    ReproItem,
-    pytest_collect_file,
-    pytest_collection_modifyitems,
-)
+from torchrepro.pytest_plugin.repros import pytest_collect_file, pytest_collection_modifyitems
 from torchrepro.pytest_plugin.supervised import Supervise
 
-__all__ = [
-    "ReproFile",
-    "ReproItem",
-    "Supervise",
-    "pytest_addoption",
-    "pytest_collect_file",
-    "pytest_collection_modifyitems",
-]
+__all__ = ["pytest_addoption", "pytest_collect_file", "pytest_collection_modifyitems"]
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -34,7 +34,7 @@ def _pieces(blocks: Iterable[shown.Block]) -> Iterator[str]:
         match block:
             case shown.Text():
                 yield _prose(block.text)
-            case shown.Listing():
+            case shown.Verbatim():
                 yield fence(block.text.rstrip(), block.language)
             case shown.Table():
                 yield table(block.head, [[*map(_cell, row)] for row in block.rows])

@@ -50,7 +50,7 @@ def _show_all(blocks: Iterable[shown.Block], screen: Screen, indent: int = 0) ->
                 screen.line("\n".join([*lines, ""]))
             case shown.Text():
                 screen.line(block.text, _STYLES[block.tone], indent)
-            case shown.Listing():
+            case shown.Verbatim():
                 screen.line(block.text, indent=indent + 4)
             case shown.Table() if block.rows:
                 head: list[list[Styled]] = [[(word, "bold") for word in block.head]]

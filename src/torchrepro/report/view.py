@@ -30,7 +30,7 @@ class Text(Block):
 
 
 @dataclass(frozen=True)
-class Listing(Block):
+class Verbatim(Block):
     """Lines that are shown as they are, such as a script."""
 
     text: str

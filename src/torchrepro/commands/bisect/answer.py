@@ -12,10 +12,10 @@ from torchrepro.core.text import counted, percent
 from torchrepro.report.view import (
     Block,
     Card,
-    Listing,
     Table,
     Template,
     Text,
+    Verbatim,
     View,
 )
 
@@ -66,7 +66,7 @@ class BisectAnswer(Results):
         blocks = [self._card(on_build), Text("", media=("terminal",)), *timeline(bisect, on_build)]
         if bisect.script:
             blocks.append(
-                Listing(bisect.script, "To reproduce", "python", media=("markdown", "page"))
+                Verbatim(bisect.script, "To reproduce", "python", media=("markdown", "page"))
             )
         return View(
             headline if bisect.good and bisect.bad else "Bisection could not tell.",

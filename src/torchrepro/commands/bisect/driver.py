@@ -13,7 +13,7 @@ from torchrepro.commands.bisect.journal import Journal, Tried
 from torchrepro.commands.bisect.outcome import add_answer, describe_search
 from torchrepro.commands.context import Context
 from torchrepro.core.decisions import search
-from torchrepro.core.decisions.search import Answer, Probe, Tally
+from torchrepro.core.decisions.search import Boundary, Probe, Tally
 from torchrepro.core.decisions.statistics import attempts_for
 from torchrepro.core.errors import TorchreproError
 from torchrepro.engine.cases import Case
@@ -125,7 +125,7 @@ class Bisection:
             f" {self._history.python}, is clean; try an older --python, or give --good"
         )
 
-    def _search(self) -> Answer:
+    def _search(self) -> Boundary:
         options = self._engine.options
         while True:
             tallies = self._tallies()
@@ -137,7 +137,7 @@ class Bisection:
                 confidence=options.confidence,
                 min_rate=options.min_rate,
             )
-            if isinstance(step, Answer):
+            if isinstance(step, Boundary):
                 return step
             self._probe(self._first + step.index, step.attempts, self._likely_next(step, costs))
             if not self._has_good and (

@@ -7,7 +7,7 @@ from torchrepro.builds.history import History
 from torchrepro.builds.index import commits
 from torchrepro.commands.bisect.answer import Bisect, BisectStep
 from torchrepro.commands.bisect.journal import Journal
-from torchrepro.core.decisions.search import Answer
+from torchrepro.core.decisions.search import Boundary
 from torchrepro.core.privacy.secrets import redact, secrets_in
 from torchrepro.core.text import percent, storable
 from torchrepro.core.versions import parse_version
@@ -45,7 +45,7 @@ def describe_search(case: Case, history: History, journal: Journal) -> Bisect:
 
 
 def add_answer(
-    bisect: Bisect, answer: Answer, versions: Sequence[str], *, wanted: float, finished: bool
+    bisect: Bisect, answer: Boundary, versions: Sequence[str], *, wanted: float, finished: bool
 ) -> None:
     """Fill in the boundary that the search found.
 

@@ -10,9 +10,9 @@ from torchrepro.report.view import (
     EVERYWHERE,
     Block,
     Details,
-    Listing,
     Resembling,
     Text,
+    Verbatim,
     View,
 )
 
@@ -55,4 +55,4 @@ class ReduceAnswer(Results):
             yield Text(f"\n{failed}\n", "strong", media=("terminal",))
             yield Details(first, media=("markdown", "page"))
         media = EVERYWHERE if reduce.lines_after <= _MOST_LINES_SHOWN else ("markdown", "page")
-        yield Listing(reduce.script, reduce.path, "python", media=media)
+        yield Verbatim(reduce.script, reduce.path, "python", media=media)

@@ -14,8 +14,8 @@ from torchrepro.report.view import (
     Details,
     Grid,
     JUnitCase,
-    Listing,
     Text,
+    Verbatim,
     View,
 )
 
@@ -74,7 +74,7 @@ def blocks_of(results: Sequence[Result]) -> Iterator[Block]:
         yield Text(
             f"\nCould not run {_names(group)} on {group[0].build.label}:", "unsure", media=TEXT
         )
-        yield Listing(reason, media=TEXT)
+        yield Verbatim(reason, media=TEXT)
     for result in shown:
         is_wanted = wording.needs_attention(result) or (is_alone and result.attempts)
         if is_wanted and result.status != "error":

@@ -16,7 +16,7 @@ from torchrepro.commands.sweep.request import SweepRequest
 from torchrepro.core.decisions.boundaries import sides
 from torchrepro.core.decisions.evidence import Evidence
 from torchrepro.core.errors import InputError
-from torchrepro.core.formats.matrix import Request
+from torchrepro.core.formats.matrix import MatrixRequest
 from torchrepro.core.results.model import Result
 from torchrepro.core.text import counted
 from torchrepro.core.versions import covered, minor, python_order, release_of
@@ -157,7 +157,7 @@ class _Wanted:
         if (torch, python) not in self._added:
             like = self._cells[0]
             source = like.spec.source.name if like.spec else None
-            request = Request(python, torch, source, like.backends, crossed=False)
+            request = MatrixRequest(python, torch, source, like.backends, crossed=False)
             (self._added[torch, python],) = self._resolver.cells([request])
         return self._added[torch, python]
 

@@ -51,9 +51,6 @@ class Boundary:
     confidence: float
 
 
-Answer = Boundary
-
-
 def next_step(
     tallies: Sequence[Tally],
     *,

@@ -49,9 +49,6 @@ class MatrixRequest:
     crossed: bool  # part of a cross product, where a pair without a wheel is only skipped
 
 
-Request = MatrixRequest
-
-
 class CrossProduct(UserTable):
     """One item of a profile: each of its Pythons with each of its torches."""
 
