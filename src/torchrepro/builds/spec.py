@@ -16,7 +16,6 @@ class BuildSpec:
     wheel: Wheel | None = None  # None: that interpreter as it is
     source: Source = DEFAULT
     requirements: tuple[str, ...] = ()  # for every target
-    project: tuple[str, ...] = field(default=(), compare=False)  # always empty
     pin_file: str | None = field(default=None, compare=False)  # that it came from
     locked: Locked | None = None  # what the pin file that is this build resolves to
     installed: Locked | None = None  # a project that this environment holds whole

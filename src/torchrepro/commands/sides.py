@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from torchrepro.builds.install.contents import name_of
 from torchrepro.builds.interpreters import pinned_python
-from torchrepro.builds.requests import BuildRequest
+from torchrepro.builds.requests import BuildRequest, name_of
 from torchrepro.catalogue.revision import Revision
 from torchrepro.commands.context import Context
 from torchrepro.commands.options import Comparing

@@ -96,12 +96,11 @@ class Case:
         spec = self.cell.spec
         if spec is None or spec.wheel is None or (self.gpus and not machine_may_have_gpu()):
             return spec
-        own = () if self.target.in_catalogue else spec.project
         header = self.target.header
         needs = (*self.target.metadata.dependencies, *(header.needs.packages if header else ()))
         if self.target.suite is not None and spec.own:  # the project's own pytest stands
             needs = tuple(n for n in needs if all(n != p.name for p in spec.own.packages))
-        extra = [r for r in (*own, *needs) if not is_torch(r)]
+        extra = [r for r in needs if not is_torch(r)]
         requirements = tuple(dict.fromkeys([*spec.requirements, *extra]))
         installed = None if self.target.in_catalogue else spec.own
         return dataclasses.replace(spec, requirements=requirements, installed=installed)

@@ -5,7 +5,7 @@ import functools
 import shutil
 
 from torchrepro.builds.environment import Environment, cpu_features, machine_may_have_gpu
-from torchrepro.builds.install.contents import name_of
+from torchrepro.builds.requests import name_of
 from torchrepro.core.decisions import verdict
 from torchrepro.core.results.model import SkipKind
 from torchrepro.core.versions import allows

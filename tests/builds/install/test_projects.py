@@ -1,6 +1,7 @@
 """A project is installed as its own tool would install it."""
 
 import re
+import signal
 
 import pytest
 from projects import BACKEND, installed, lock, uv_project
@@ -47,6 +48,21 @@ def test_both_sides_of_a_gate_run_the_working_trees_code(cli, cpu, index):
     finding = gate["findings"][1]
     assert "crash 5/5" in cli.shell(finding["rerun"]).stdout
     assert "Broke between 2.3.1+cpu and 2.8.0+cpu" in cli.shell(finding["bisect"]).stdout
+
+
+def test_a_search_with_a_project_is_resumed_by_another_process(cli, cpu):
+    needs = ["jinja2", "requests", "setuptools", "numpy"]
+    torch_wheel(cli.wheels, "2.3.1", "import time; time.sleep(60)", requires=needs)
+    torch_wheel(cli.wheels, "2.8.0", SEGV, requires=needs)
+    cli.write("requirements.txt", "torch==2.3.1")
+    words = ["--project=requirements.txt", "--good=2.3.1", "--bad=2.8.0", "--attempts=2"]
+    for seed, awaited in enumerate(["2.8.0: failed", "Resuming", "Resuming"], 1):
+        cli.env["PYTHONHASHSEED"] = str(seed)
+        search = cli.start("bisect", cli.script(), *words)
+        news = next(line for line in search.stdout if re.match("2.8.0: failed|Resuming", line))
+        search.send_signal(signal.SIGINT)
+        search.communicate()
+        assert news.startswith(awaited)
 
 
 @pytest.mark.parametrize(

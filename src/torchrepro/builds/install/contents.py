@@ -12,8 +12,7 @@ from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler, Job, U
 from torchrepro.builds.install.jobs import job_within
 from torchrepro.builds.pins.build_settings import BuildSettings
 from torchrepro.builds.pins.pinned import SIBLINGS, TRITON, Locked, Pinned
-from torchrepro.builds.requests import ProjectFile
-from torchrepro.builds.requests import name_of as name_of
+from torchrepro.builds.requests import ProjectFile, name_of
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress

@@ -91,5 +91,6 @@ def _key(case: Case, options: Options, history: History) -> str:
         options.trace,
         case.spec and case.spec.requirements,
     )
-    how += (case.spec.installed,) if case.spec and case.spec.installed else ()
+    if project := case.spec and case.spec.installed:  # a set's order differs between processes
+        how += (project.packages, sorted(project.torch_needs))
     return hashlib.sha256(repr((what, how, wheels, history.python)).encode()).hexdigest()[:16]
