@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from projects import BACKEND, installed, lock, uv_project
-from standin import SEGV, torch_wheel
+from standin import SEGV, torch_wheel, wheel
 
 
 @pytest.mark.parametrize("name", ["uv.lock", "pyproject.toml"])
@@ -51,10 +51,11 @@ def test_both_sides_of_a_gate_run_the_working_trees_code(cli, cpu, index):
 
 
 def test_a_search_with_a_project_is_resumed_by_another_process(cli, cpu):
-    needs = ["jinja2", "requests", "setuptools", "numpy"]
+    needs = ["jinja2", "requests", "setuptools", "numpy", "nvidia-cublas-cu12"]
+    wheel(cli.wheels, "nvidia_cublas_cu12", "1")
     torch_wheel(cli.wheels, "2.3.1", "import time; time.sleep(60)", requires=needs)
     torch_wheel(cli.wheels, "2.8.0", SEGV, requires=needs)
-    cli.write("requirements.txt", "torch==2.3.1")
+    cli.write("requirements.txt", "torch==2.3.1\nnvidia-cublas-cu12==1")
     words = ["--project=requirements.txt", "--good=2.3.1", "--bad=2.8.0", "--attempts=2"]
     for seed, awaited in enumerate(["2.8.0: failed", "Resuming", "Resuming"], 1):
         cli.env["PYTHONHASHSEED"] = str(seed)

@@ -86,7 +86,7 @@ class Locked:
     torch_needs: frozenset[str] = frozenset()  # the names of all that torch pulls in
     problem: str | None = None  # why the rest is missing, if only torch's part could be resolved
     rivals: tuple[str, ...] = field(default=(), compare=False)  # flags that give another torch
-    settings: BuildSettings = field(default_factory=BuildSettings)
+    settings: BuildSettings = field(default_factory=BuildSettings, repr=False)
 
     @property
     def torchs_own(self) -> frozenset[str]:

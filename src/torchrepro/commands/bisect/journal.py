@@ -1,6 +1,7 @@
 """All that a search has learnt, saved so that it can go on after an interruption."""
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 import shlex
@@ -92,5 +93,5 @@ def _key(case: Case, options: Options, history: History) -> str:
         case.spec and case.spec.requirements,
     )
     if project := case.spec and case.spec.installed:  # a set's order differs between processes
-        how += (project.packages, sorted(project.torch_needs))
+        how += (dataclasses.replace(project, torch_needs=frozenset()),)
     return hashlib.sha256(repr((what, how, wheels, history.python)).encode()).hexdigest()[:16]
