@@ -234,9 +234,9 @@ def test_a_notebook_runs_in_its_folder_and_a_failure_names_its_cell(cli):
         "assert (rest, os.environ['MODE'], open('file').read()) == (3, 'fast', 'made\\n')\n"
         "assert '!not' in text\n%time torch.work()",
     )
-    done = cli("run", path, "--torch", "2.5.0")
+    done = cli("run", path, "--torch", "2.5.0", "--attempts", "2")
     assert done.status == 1
-    assert done.result["attempts"][0]["title"].endswith("in cell 5"), done.output
+    assert [one["title"].endswith("in cell 5") for one in done.result["attempts"]] == [True] * 2
     assert "crash.ipynb, cell 5:3" in done.output
     assert "`!pip install -q torch` in cell 2" in done.output
     assert (

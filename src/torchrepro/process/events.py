@@ -63,7 +63,7 @@ class Events:
         self.torch_files: set[str] = set()
         self.parents: dict[int, int] = {}  # of every process that was seen; 0 if not known
         self.steps = Steps(self.parents)
-        self._folder = folder
+        self.folder = folder
         # A hook that cannot write removes this file, which takes neither room nor a descriptor.
         (folder / "intact").touch()
         self._garbled = False
@@ -72,7 +72,7 @@ class Events:
 
     @property
     def some_were_lost(self) -> bool:
-        return self._garbled or not (self._folder / "intact").exists()
+        return self._garbled or not (self.folder / "intact").exists()
 
     def read(self) -> None:
         *lines, self._unfinished = (self._unfinished + self._file.read()).split(b"\n")
@@ -128,7 +128,7 @@ class Events:
     def dump(self, pid: int) -> str:
         """What faulthandler wrote for this process."""
         try:
-            with open(self._folder / f"dump.{pid}", errors="replace") as file:
+            with open(self.folder / f"dump.{pid}", errors="replace") as file:
                 return file.read(1_000_000)
         except FileNotFoundError:
             return ""
@@ -140,6 +140,6 @@ class Events:
             said = re.search(f"Fatal Python error: ({'|'.join(_FATAL_TEXTS)})", self.dump(pid))
             if said:
                 # A file's time is coarse, and can lie a tick before the last event.
-                written = os.stat(self._folder / f"dump.{pid}").st_mtime
+                written = os.stat(self.folder / f"dump.{pid}").st_mtime
                 faults[pid] = (written, int(_FATAL_TEXTS[said[1]]))
         return faults

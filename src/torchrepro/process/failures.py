@@ -1,5 +1,6 @@
 """Collects the failures of one attempt, from the tracer, the hooks and exit statuses."""
 
+import json
 import os
 import shlex
 import signal
@@ -16,7 +17,8 @@ from torchrepro.process.tracer import FATAL, Fault, release
 _MOST_NOTES = 10
 _MOST_KNOWN_STACKS = 256
 _FILE_TIME_GRAIN = 0.02
-_KNOWN_STACKS: dict[str, list[RawStack]] = {}  # by fingerprint, over all attempts
+# By fingerprint, over all attempts: the stacks as JSON, and the attempt's folder as it is in there.
+_KNOWN_STACKS: dict[str, tuple[str, str]] = {}
 
 
 def signal_name(number: int) -> str:
@@ -81,8 +83,10 @@ class Failures:
         # Later crashes are consequences, and their stacks are not worth a second each.
         if hand_over and all(fault.time < f["time"] for f in rivals if f["outcome"] == "crash"):
             key = stacks.fingerprint(fault, "any" if self._is_trial and dump else dump)
+            here = json.dumps(str(self._events.folder))[1:-1]
             if key in _KNOWN_STACKS:
-                found = list(_KNOWN_STACKS[key])
+                known, there = _KNOWN_STACKS[key]
+                found = json.loads(known.replace(there, here))
                 if self._is_trial and dumped:
                     found[0] = found[0] | {"python": dumped[0]["python"]}
             elif is_handed_over := hand_over():
@@ -90,7 +94,7 @@ class Failures:
                 if found and not found[0]["python"] and dumped and fault.tid == fault.pid:
                     found[0]["python"] = dumped[0]["python"]
                 if key and found and len(_KNOWN_STACKS) < _MOST_KNOWN_STACKS:
-                    _KNOWN_STACKS[key] = found
+                    _KNOWN_STACKS[key] = json.dumps(found), here
         self.crashed.add(fault.pid)
         who = {"command": fault.command, "rank": fault.rank, "signal": signal_name(fault.signal)}
         self.add("crash", fault.pid, fault.time, stacks=found or dumped, **who)
