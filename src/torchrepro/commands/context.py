@@ -82,7 +82,7 @@ class Context(contextlib.ExitStack):
             memory_limit=request.memory_limit or defaults.memory_limit,
             waiting_jobs=0 if request.jobs else (defaults.jobs + 1) // 2,
         )
-        return self.enter_context(Engine(self.provider, options, self.progress))
+        return self.enter_context(contextlib.closing(Engine(self.provider, options, self.progress)))
 
     @property
     def budget(self) -> "Budget":

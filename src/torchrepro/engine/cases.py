@@ -14,7 +14,7 @@ from torchrepro.builds.resolver import Cell
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.catalogue.targets import Target, display_path
 from torchrepro.core.privacy import shell
-from torchrepro.core.results.model import Build, Result, Shard, SkipKind, Status
+from torchrepro.core.results.model import Build, Result, Shard
 from torchrepro.core.text import storable
 
 
@@ -105,7 +105,7 @@ class Case:
         installed = None if self.target.in_catalogue else spec.own
         return dataclasses.replace(spec, requirements=requirements, installed=installed)
 
-    def rerun(self, flags: Sequence[str] = ()) -> str:
+    def rerun(self, flags: Sequence[str]) -> str:
         spec = self.cell.spec
         unresolved = ["--torch", str(self.cell.torch), "--python", self.cell.python]
         return self.command_line("run", [*(spec.flags if spec else unresolved), *flags])
@@ -120,20 +120,15 @@ class Case:
         words += ["--", *self.arguments] if self.arguments else []
         return shell.join(words, os.environ)
 
-    def result(
-        self, status: Status, summary: str, build: Build | None = None, kind: SkipKind | None = None
-    ) -> Result:
-        """Start a result. The engine adds the attempts of a case that runs."""
+    def result(self) -> Result:
+        """Start a result, as one that never ran. The engine adds the attempts, and judges it."""
         header, path, spec = self.target.header, self.target.path, self.cell.spec
         return Result(
             repro=self.target.id,
             backend=self.backend,
-            build=build or Build(python=self.cell.python, torch=self.cell.torch),
-            status=status,
-            verdict="skipped" if status == "skipped" else "inconclusive",
-            summary=storable(summary),
-            stopped=storable(summary) or None,
-            skip_kind=kind,
+            build=Build(python=self.cell.python, torch=self.cell.torch),
+            status="error",
+            verdict="inconclusive",
             workaround=self.workaround,
             unconfirmed=bool(header and header.is_unconfirmed(self.backend)),
             altered=bool(self.arguments or (spec and spec.requirements)),
@@ -142,7 +137,6 @@ class Case:
             reports=header.reports if header else [],
             script=storable(display_path(path)) if path and not self.target.in_catalogue else None,
             code=self.target.metadata.code,
-            rerun=self.rerun(),
         )
 
 

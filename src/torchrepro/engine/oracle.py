@@ -1,6 +1,5 @@
 """The one question that gate, bisect and explore ask: does it fail in this way on this build?"""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -33,11 +32,9 @@ class Oracle:
         """Run several at once. `on_answer` is called as they end, one call at a time."""
         # By identity, since the cases of a build that is gated against itself are equal.
         asked = {id(question.case): question for question in questions}
-        lock = threading.Lock()
 
         def note(case: Case, result: Result) -> None:
-            with lock:
-                on_answer(asked[id(case)], self.weigh(asked[id(case)], result))
+            on_answer(asked[id(case)], self.weigh(asked[id(case)], result))
 
         run_cases(self._engine, [question.case for question in questions], note)
 

@@ -6,7 +6,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self
 
 from torchrepro.builds.cache.locks import Turns, announcing, turn
 from torchrepro.builds.cache.store import NoRoom
@@ -67,18 +66,12 @@ class Engine:
         self._will_fork = False
         self._case_count = 1
         self._turns = Turns()
-        provider.on_release = self._cool_down
+        provider.on_release = lambda released: self._supervisors.cool_down(str(released.python))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.stop()
         self.leftovers.put_back()
         self.provider.release_idle()
-
-    def _cool_down(self, environment: Environment) -> None:
-        self._supervisors.cool_down(str(environment.python))
 
     def stop(self) -> None:
         """End all attempts and installs.
@@ -101,13 +94,12 @@ class Engine:
 
     def probe(self, environment: Environment) -> None:
         def run(argv: list[str]) -> Attempt:
-            variables, options = environment.variables(for_repro=True), self.options
-            launch = Launch(argv, variables | NO_NAME_SERVER, DEFAULT_TIMEOUT, options.memory_limit)
+            variables = environment.variables(for_repro=True) | NO_NAME_SERVER
             # A warm process that is needed anyway saves the probe an import of its own.
-            warm = self._will_fork and not options.fresh
-            return self._supervisors.attempt(
-                dataclasses.replace(launch, trace=options.trace, warm=warm)
-            )
+            warm = self._will_fork and not self.options.fresh
+            limit, trace = self.options.memory_limit, self.options.trace
+            launch = Launch(argv, variables, DEFAULT_TIMEOUT, limit, trace=trace, warm=warm)
+            return self._supervisors.attempt(launch)
 
         environment.probe(self._api, run)
 
@@ -122,7 +114,7 @@ class Engine:
     def _guarded(self, case: Case, work: _Work) -> Result:
         self.expect([case.target], 1)
         self.logbook.learn_secrets(case.words)
-        result = case.result("clean", "")
+        result = case.result()
         result.rerun = case.rerun(self.options.flags)
         try:
             self._run(case, result, work)

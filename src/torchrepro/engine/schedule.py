@@ -1,6 +1,7 @@
 """Runs many cases: several at once, build by build, installing the next build meanwhile."""
 
 import contextlib
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -15,21 +16,32 @@ from torchrepro.engine.runner import Engine
 
 
 def run_cases(
-    engine: Engine,
-    cases: Sequence[Case],
-    on_result: Callable[[Case, Result], None] = lambda *_: None,
-) -> list[Result]:
-    """Return the results in the order of the cases. An interruption stops the engine."""
+    engine: Engine, cases: Sequence[Case], on_result: Callable[[Case, Result], None]
+) -> None:
+    """`on_result` is called as they end, one call at a time. An interruption stops the engine."""
     engine.expect((case.target for case in cases), len(cases))
-    groups: dict[BuildSpec | None, list[int]] = {}
-    for position, case in enumerate(cases):
-        groups.setdefault(case.spec, []).append(position)
+    groups: dict[BuildSpec | None, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(case.spec, []).append(case)
+    left = {spec: len(group) for spec, group in groups.items()}
+    lock = threading.Lock()
+
+    def run(case: Case, spec: BuildSpec | None, held: contextlib.ExitStack) -> None:
+        try:
+            result = engine.run_case(case)
+            with lock:
+                on_result(case, result)
+        finally:
+            with lock:
+                left[spec] -= 1
+                is_last = not left[spec]
+            if is_last:  # a build is held until the last of its cases ends
+                held.close()
 
     def needs_installing(spec: BuildSpec | None) -> bool:
         return spec is not None and not engine.provider.is_cached(spec)
 
-    futures: dict[int, Future[Result]] = {}
-    running: list[list[Future[Result]]] = []
+    running: list[list[Future[None]]] = []
     with (
         ThreadPoolExecutor(engine.options.jobs) as working,
         ThreadPoolExecutor(engine.options.waiting_jobs or 1) as waiting,
@@ -39,13 +51,13 @@ def run_cases(
             for spec in sorted(groups, key=needs_installing):
                 for earlier in running[:-1]:
                     wait(earlier)
-                group = _Group(_hold(engine, spec, running), len(groups[spec]))
-                for position in sorted(groups[spec], key=lambda i: _order(cases[i])):
-                    case = cases[position]
+                held = _hold(engine, spec, running)
+                running.append([])
+                for case in sorted(groups[spec], key=_order):
                     pool = waiting if engine.options.waiting_jobs and _will_wait(case) else working
-                    futures[position] = pool.submit(group.run, engine, case, on_result)
-                running.append([futures[position] for position in groups[spec]])
-            return [futures[position].result() for position in range(len(cases))]
+                    running[-1].append(pool.submit(run, case, spec, held))
+            for future in itertools.chain(*running):
+                future.result()
         except BaseException:
             for pool in (working, waiting):
                 pool.shutdown(wait=False, cancel_futures=True)
@@ -72,7 +84,7 @@ def _will_wait(case: Case) -> bool:
 
 
 def _hold(
-    engine: Engine, spec: BuildSpec | None, running: list[list[Future[Result]]]
+    engine: Engine, spec: BuildSpec | None, running: list[list[Future[None]]]
 ) -> contextlib.ExitStack:
     """Install and hold a build as soon as it fits. A failure is left for each case to report."""
     held = contextlib.ExitStack()
@@ -82,27 +94,7 @@ def _hold(
         try:
             environment = held.enter_context(engine.provider.environment(spec))
         except NoRoom:
-            wait([future for group in running for future in group])
+            wait(itertools.chain(*running))
             environment = held.enter_context(engine.provider.environment(spec))
         engine.probe(environment)
     return held
-
-
-class _Group:
-    """The cases of one build, which is held until the last of them ends."""
-
-    def __init__(self, held: contextlib.ExitStack, count: int) -> None:
-        self._held = held
-        self._left = count
-        self._lock = threading.Lock()
-
-    def run(self, engine: Engine, case: Case, on_result: Callable[[Case, Result], None]) -> Result:
-        try:
-            result = engine.run_case(case)
-            on_result(case, result)
-            return result
-        finally:
-            with self._lock:
-                self._left -= 1
-                if not self._left:
-                    self._held.close()

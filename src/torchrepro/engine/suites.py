@@ -29,7 +29,7 @@ class Suite:
         self.ids = Ids()
         self._engine = engine
         self._passes: list[Pass] = []  # those of the whole suite
-        self._whole = case.result("error", "it never ran")  # its build, and what stopped it
+        self._whole = case.result()  # its build, and what stopped it
         self._scope: list[str] | None = None  # enough for the suite's own failure
         self._results: dict[str, Result] = {}
         self._logged: dict[object, set[object]] = defaultdict(set)

@@ -1,7 +1,6 @@
 """`sweep`: measures what the evidence lacks, build by build, and records it as it goes."""
 
 import dataclasses
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 from packaging.version import Version
@@ -34,7 +33,7 @@ def carry_out(request: SweepRequest, context: Context) -> SweepAnswer:
         raise InputError(f"{plain[0]} has no [tool.torchrepro] header, so it has no evidence")
     if not (request.names_a_build or request.matrix or request.profile):
         request = request.replace(profile="releases")
-    recorder, lock = Recorder(request.evidence), threading.Lock()
+    recorder = Recorder(request.evidence)
     engine, progress = context.engine, context.progress
     results = SweepAnswer(id=engine.id, recorded=recorder.describe())
     cells = [cell for cell in context.cells(request) if not cell.skipped]
@@ -50,13 +49,12 @@ def carry_out(request: SweepRequest, context: Context) -> SweepAnswer:
     progress.say(f"The evidence lacks {counted(len(cases), 'case')} on {builds}.")
 
     def keep(case: Case, result: Result) -> None:
-        with lock:
-            results.results.append(result)
-            # A failure of another kind must be settled in the header or the script first.
-            if result.failures == result.matches and result.verdict != "inconclusive":
-                recorder.add(case.target, result)
-                recorder.write()
-            progress.status(f"{len(results.results)} of {len(cases)} done: {case.name}")
+        results.results.append(result)
+        # A failure of another kind must be settled in the header or the script first.
+        if result.failures == result.matches and result.verdict != "inconclusive":
+            recorder.add(case.target, result)
+            recorder.write()
+        progress.status(f"{len(results.results)} of {len(cases)} done: {case.name}")
 
     try:
         run_cases(engine, cases, keep)
