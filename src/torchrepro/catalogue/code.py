@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from torchrepro.catalogue.project import Project
-from torchrepro.catalogue.targets import DATA, LARGEST_NOTEBOOK, display_path
+from torchrepro.catalogue.targets import DATA, LARGEST_NOTEBOOK, display_path, stored_path
 from torchrepro.core.errors import InputError
 from torchrepro.core.text import storable
 from torchrepro.core.usage.names import NameTable
@@ -47,7 +47,7 @@ def read_code(named: Sequence[str], project: Project) -> Usage | None:
 
 def _files_in(path: Path, usage: Usage) -> list[Path]:
     def note(error: OSError) -> None:
-        usage.unread[_shown(Path(error.filename))] = error.strerror or str(error)
+        usage.unread[stored_path(Path(error.filename))] = error.strerror or str(error)
 
     path = Path(os.path.abspath(path))
     if not path.exists():
@@ -86,15 +86,10 @@ def _is_theirs(folder: Path) -> bool:
     return not (is_environment or folder.name.startswith(".") or folder.name in _NOT_THEIRS)
 
 
-def _shown(path: Path) -> str:
-    return storable(display_path(path))
-
-
 def _read(path: Path, usage: Usage) -> None:
-    file = _shown(path)
+    file = stored_path(path)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # their invalid escapes are not our news
+        with warnings.catch_warnings(action="ignore"):  # their invalid escapes are not our news
             if path.suffix.lower() == ".ipynb":
                 parts = list(cells_of(read_text(path, LARGEST_NOTEBOOK)))
             else:

@@ -101,6 +101,9 @@ class Target:
             return Evidence()
         return read_evidence(evidence_folder(self.path) / f"{self.id}.json")
 
+    def with_header(self, header: Header | None) -> "Target":
+        return replace(self, metadata=replace(self.metadata, header=header))
+
     def describe(self, *, with_evidence: bool = True) -> Repro:
         """Its header and evidence, as results hold them."""
         assert self.header
@@ -118,6 +121,11 @@ def display_path(path: Path) -> str:
     here = Path.cwd()
     shown = str(path.relative_to(here) if path.is_relative_to(here) else path)
     return f"./{shown}" if shown.startswith("-") else shown
+
+
+def stored_path(path: Path) -> str:
+    """The same, in a form that results can hold."""
+    return storable(display_path(path.absolute()))
 
 
 def evidence_folder(script: Path) -> Path:
@@ -239,7 +247,7 @@ def _in_folder(top: Path) -> list[Target]:
         left_out += [path for path in below if not _may_hold_targets(path)]
     if not scripts:
         raise InputError(f"{top} holds no .py scripts or notebooks")
-    shown = tuple(storable(display_path(path.absolute())) for path in left_out)
+    shown = tuple(map(stored_path, left_out))
     return [replace(load_script(script), left_out=shown) for script in scripts]
 
 
@@ -306,7 +314,7 @@ def _told_apart(target: Target) -> Target:
         return replace(target, id=target.exact_id)
     if target.header:
         return target
-    where = storable(display_path(target.path or target.folder or Path.cwd()))
+    where = stored_path(target.path or target.folder or Path.cwd())
     return replace(target, id=where if target.path else f"{target.id} in {where}")
 
 

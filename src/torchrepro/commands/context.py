@@ -20,7 +20,6 @@ if TYPE_CHECKING:  # a command that only reads needs none of these, and must be 
     from torchrepro.builds.provider import Provider
     from torchrepro.builds.requests import BuildRequest, ProjectFile
     from torchrepro.builds.resolver import Cell, Resolver
-    from torchrepro.engine.budget import Budget
     from torchrepro.engine.cases import Case
     from torchrepro.engine.runner import Engine
 
@@ -83,10 +82,6 @@ class Context(contextlib.ExitStack):
             waiting_jobs=0 if request.jobs else (defaults.jobs + 1) // 2,
         )
         return self.enter_context(contextlib.closing(Engine(self.provider, options, self.progress)))
-
-    @property
-    def budget(self) -> "Budget":
-        return self.engine.budget
 
     def resolver(self, request: Installing, *builds: str | None) -> "Resolver":
         """`builds` are the BUILD arguments that the request has."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import itertools
 import modulefinder
 import os
 import re
@@ -35,7 +36,9 @@ def check_outputs(request: Request) -> None:
     reports = {one.flags[0]: path for one, path in request.reports().items() if str(path) != "-"}
     outputs = [*request.own_outputs(), *reports.items()]
     outputs = [(flag, path) for flag, path in outputs if path.is_file() or not path.exists()]
-    _check_apart(outputs)
+    for (flag, path), (other_flag, other) in itertools.permutations(outputs, 2):
+        if _identity(path) in map(_identity, (other, *other.parents)):
+            raise InputError(f"{flag} and {other_flag} would write to the same file, {path}")
     for flag, path in outputs:
         # Any module may be imported by what runs.
         if flag in reports and path.exists() and (is_source(path) or is_source(path.resolve())):
@@ -63,13 +66,6 @@ def _identity(path: Path) -> object:
     except OSError:
         return os.path.realpath(path)
     return status.st_dev, status.st_ino
-
-
-def _check_apart(outputs: list[Output]) -> None:
-    for index, (flag, path) in enumerate(outputs):
-        for other_flag, other in outputs[:index] + outputs[index + 1 :]:
-            if _identity(path) in map(_identity, (other, *other.parents)):
-                raise InputError(f"{flag} and {other_flag} would write to the same file, {path}")
 
 
 def _is_updated_in_place(request: Request, output: Output) -> bool:

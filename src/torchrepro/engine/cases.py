@@ -12,10 +12,9 @@ from torchrepro.builds.environment import machine_may_have_gpu
 from torchrepro.builds.requests import is_torch
 from torchrepro.builds.resolver import Cell
 from torchrepro.builds.spec import BuildSpec
-from torchrepro.catalogue.targets import Target, display_path
+from torchrepro.catalogue.targets import Target, stored_path
 from torchrepro.core.privacy import shell
 from torchrepro.core.results.model import Build, Result, Shard
-from torchrepro.core.text import storable
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,7 @@ class Case:
             title=header.title if header else "",
             area=header.area if header else None,
             reports=header.reports if header else [],
-            script=storable(display_path(path)) if path and not self.target.in_catalogue else None,
+            script=stored_path(path) if path and not self.target.in_catalogue else None,
             code=self.target.metadata.code,
         )
 

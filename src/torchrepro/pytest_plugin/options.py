@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import pytest
 
 from torchrepro.commands.run.request import RunRequest
+from torchrepro.core.decisions.verdict import COULD_NOT_TELL
 from torchrepro.core.errors import BadValue
 
-_COULD_NOT_TELL = 2
 _NAMES = (
     *("torch", "python", "source", "matrix", "profile", "backend", "cache_limit"),
     *("attempts", "timeout", "workaround", "fresh", "no_trace"),
@@ -50,13 +50,13 @@ def read_request(config: pytest.Config) -> RunRequest:
         value = config.getoption(f"--repro{flag[1:]}")
         if isinstance(value, list) and not one.is_repeated:
             if len(value) > 1:
-                pytest.exit(f"{flag} is given twice, and takes one value", _COULD_NOT_TELL)
+                pytest.exit(f"{flag} is given twice, and takes one value", COULD_NOT_TELL)
             value = value[0]
         given[one.keyword] = value
     try:
         return RunRequest.of(given, as_flags=True)
     except BadValue as error:
-        pytest.exit(str(error), _COULD_NOT_TELL)
+        pytest.exit(str(error), COULD_NOT_TELL)
 
 
 def refuse_idle_builds(config: pytest.Config) -> None:
@@ -67,5 +67,5 @@ def refuse_idle_builds(config: pytest.Config) -> None:
             pytest.exit(
                 f"--{name} chooses the builds for a folder named repros, and none was collected."
                 " To run your tests on a build, use `torchrepro run --pytest`",
-                _COULD_NOT_TELL,
+                COULD_NOT_TELL,
             )

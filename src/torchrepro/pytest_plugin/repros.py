@@ -1,6 +1,5 @@
 """`pytest repros/`: one item for each repro and cell, run by the same engine."""
 
-import contextlib
 import functools
 import os
 import re
@@ -11,7 +10,7 @@ from typing import Any
 import pytest
 
 from torchrepro.builds.resolver import Cell
-from torchrepro.catalogue.targets import Target, load_script
+from torchrepro.catalogue.targets import load_script
 from torchrepro.commands.context import Context
 from torchrepro.core.decisions.verdict import is_finding
 from torchrepro.core.errors import TorchreproError
@@ -44,14 +43,6 @@ _SESSION = pytest.StashKey[_Session]()
 
 def start_session(config: pytest.Config) -> None:
     config.stash[_SESSION] = _Session(config)
-
-
-@contextlib.contextmanager
-def _as_usage_error() -> Iterator[None]:
-    try:
-        yield
-    except TorchreproError as error:
-        raise pytest.Collector.CollectError(str(error)) from None
 
 
 @pytest.hookimpl(wrapper=True)
@@ -92,9 +83,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 class ReproFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         session = self.config.stash[_SESSION]
-        with _as_usage_error():
-            target: Target = load_script(self.path)
+        try:
+            target = load_script(self.path)
             cells = session.cells
+        except TorchreproError as error:
+            raise self.CollectError(str(error)) from None
         for case in make_cases([target], cells, workaround=session.request.workaround):
             parts = (f"torch{case.cell.torch}", f"py{case.cell.python}", case.backend)
             name = f"{target.id}[{'-'.join(filter(None, parts))}]"

@@ -35,9 +35,8 @@ class Bisection:
         self, context: Context, template: Case, history: History, *, has_good: bool
     ) -> None:
         """Prepare a search. `template` is the case to run, and its build is replaced each time."""
-        self._engine, self._budget = context.engine, context.budget
+        self._engine, self._budget = context.engine, context.engine.budget
         self._provider, self._progress = context.provider, context.progress
-        self._oracle = Oracle(context.engine)
         self._template = template
         self._history = history
         self._has_good = has_good
@@ -56,7 +55,8 @@ class Bisection:
         try:
             self._test_bad_end()
             if self._has_good:
-                self._test_good_end()
+                self._reach(0, self._clean_attempts(), then=self._last // 2)
+                self._check_good_end()
             else:
                 self._step_back()
             ends_hold = True
@@ -100,10 +100,6 @@ class Bisection:
         """Return enough attempts for a first guess. The search adds what the answer needs."""
         bad = self._tally(self._last)
         return attempts_for(min(0.8, bad.failures / bad.attempts), 0.95)
-
-    def _test_good_end(self) -> None:
-        self._reach(0, self._clean_attempts(), then=self._last // 2)
-        self._check_good_end()
 
     def _check_good_end(self) -> None:
         version, tally = self._history.versions[self._first], self._tally(self._first)
@@ -176,6 +172,7 @@ class Bisection:
         )
         assert case.spec
         version = self._history.versions[index]
+        question = self._journal.question(version, case)
         provider, started = self._provider, time.monotonic()
         installs = not provider.is_cached(case.spec)
         with contextlib.ExitStack() as held:
@@ -186,20 +183,16 @@ class Bisection:
                 self._install_cost = time.monotonic() - started if installs else self._install_cost
                 self._fetch_ahead(then)
             try:
-                answer = self._oracle.ask(self._journal.question(version, case))
+                answer = Oracle(self._engine).ask(question)
             except Interrupted as interruption:
                 self._engine.stop()
                 self._journal.record(version, interruption.result)
                 raise
-        latest = answer.result.attempts[self._attempts_on(version) :]
+        latest = answer.result.attempts[len(question.earlier.attempts) if question.earlier else 0 :]
         if latest:
             self._attempt_cost = max(0.01, statistics.fmean(one.seconds for one in latest))
         if latest or not self._budget.is_over:
             self._announce(version, self._journal.keep(version, answer))
-
-    def _attempts_on(self, version: str) -> int:
-        trial = self._journal.trials.get(version)
-        return len(trial.result.attempts) if trial else 0
 
     def _fetch_ahead(self, index: int | None) -> None:
         if index is None or index < 0 or self._history.specs[index] is None:

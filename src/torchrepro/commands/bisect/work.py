@@ -75,14 +75,10 @@ def _search_from(result: Result, request: BisectRequest, context: Context) -> Bi
         else:
             target = one_target(result.script or result.repro, context.own_targets)
         if result.status == "other-failure":  # the header does not describe it, so learn it anew
-            target = _accepting_any(target)
+            assert target.header
+            accepting_any = target.header.model_copy(update={"signatures": [], "warm": False})
+            target = target.with_header(accepting_any)
         return _search(request, context, target)
     except TorchreproError as error:
         nothing = Bisect(good=None, bad=None, target=result.name)
         return BisectAnswer(errors=[str(error)], bisect=nothing)
-
-
-def _accepting_any(target: Target) -> Target:
-    assert target.header
-    header = target.header.model_copy(update={"signatures": [], "warm": False})
-    return dataclasses.replace(target, metadata=dataclasses.replace(target.metadata, header=header))

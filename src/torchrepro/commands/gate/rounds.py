@@ -6,7 +6,7 @@ import functools
 import time
 from collections.abc import Mapping, Sequence
 
-from torchrepro.catalogue.targets import display_path
+from torchrepro.catalogue.targets import stored_path
 from torchrepro.commands.context import Context
 from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.findings import finding_for, is_named, unmet
@@ -17,7 +17,7 @@ from torchrepro.core.decisions.answers import Answer
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import Sorted, sort_case
 from torchrepro.core.decisions.verdict import NO_TORCH, judge, note_on_few_attempts
-from torchrepro.core.formats.settings import waiver_for
+from torchrepro.core.formats.settings import Waiver, waiver_for
 from torchrepro.core.results.model import Result
 from torchrepro.core.text import storable
 from torchrepro.engine.oracle import Oracle, Question
@@ -46,12 +46,12 @@ def run_gate(
     results = GateAnswer(id=engine.id, gate=Gate(passed=False))
     is_whole = len(pairs) == case_count
     suites = [
-        SuiteGate(context, pair, (only_tests or {}).get(pair.case.name))
+        SuiteGate(engine, pair, (only_tests or {}).get(pair.case.name))
         for pair in pairs
         if pair.case.target.suite is not None
     ]
     pairs = [pair for pair in pairs if pair.case.target.suite is None]
-    rounds = _Rounds(context, case_count)
+    rounds = _Rounds(engine, waivers, case_count)
     try:
         # The user's own come first, so that a script that cannot start is known at once.
         rounds.sort_all([pair for pair in pairs if not pair.case.target.in_catalogue])
@@ -64,7 +64,7 @@ def run_gate(
     pairs = [*(pair for suite in suites for pair in suite.pairs()), *pairs]
     results.results = [result for pair in pairs for result in pair.results.values()]
     context.add_resemblances(results.results)
-    findings = [finding_for(pair, engine.options.flags) for pair in pairs]
+    findings = results.gate.findings = [finding_for(pair, engine.options.flags) for pair in pairs]
     results.errors = [*unmet(pairs, required), *(p for suite in suites for p in suite.problems())]
     if suites and results.complete and only_tests is None:
         absent = (n for n in required_tests if not any(is_named(p.case, n) for p in pairs))
@@ -76,25 +76,19 @@ def run_gate(
     # A case that ran knows its build better than one that was skipped.
     ran_last = sorted(results.results, key=lambda result: bool(result.attempts))
     builds = {result.side: result.build for result in ran_last}
-    results.gate = Gate(
-        passed=False,
-        findings=findings,
-        baseline=builds.get("baseline"),
-        candidate=builds.get("candidate"),
-    )
+    results.gate.baseline, results.gate.candidate = map(builds.get, SIDES)
     decide(results, waivers, datetime.date.today())
     if renamed := engine.leftovers.put_back("candidate", rename_others=not results.gate.passed):
-        names = ", ".join(storable(display_path(path)) for path in renamed[:_MOST_ANNOUNCED])
+        names = ", ".join(map(stored_path, renamed[:_MOST_ANNOUNCED]))
         results.notes.append(f"So that a rerun does not meet them, files were renamed: {names}.")
     return results
 
 
 class _Rounds:
-    def __init__(self, context: Context, case_count: int) -> None:
-        self._engine, self._budget = context.engine, context.budget
-        self._progress = context.progress
+    def __init__(self, engine: Engine, waivers: Sequence[Waiver], case_count: int) -> None:
+        self._engine, self._progress = engine, engine.progress
         self._case_count = case_count
-        self._waivers = context.project.settings.waivers
+        self._waivers = waivers
         self._announced = 0
         self._waiting: _Round = {}
         self._following: _Round = {}
@@ -109,13 +103,13 @@ class _Rounds:
                 Oracle(self._engine).ask_all(list(self._waiting), self._note)
                 continue
             # Each side gets a third of what is left, and what that cuts short goes on next round.
-            seconds = max(_SHORTEST_TURN, self._budget.seconds_left / 3)
-            ends = time.monotonic() + self._budget.seconds_left
+            seconds = max(_SHORTEST_TURN, self._engine.budget.seconds_left / 3)
+            ends = time.monotonic() + self._engine.budget.seconds_left
             # The candidate goes first, so that it meets nothing that the baseline left anywhere.
             for side in reversed(SIDES):
                 asked = [q for q, (_, its_side) in self._waiting.items() if its_side == side]
                 asked.sort(key=lambda question: bool(question.case.made))
-                with self._budget.only_for(seconds):
+                with self._engine.budget.only_for(seconds):
                     Oracle(self._engine).ask_all(asked, functools.partial(self._note, ends=ends))
 
     def _note(self, question: Question, answer: Answer, ends: float = 0) -> None:

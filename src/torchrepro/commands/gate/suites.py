@@ -3,20 +3,19 @@
 import dataclasses
 from collections.abc import Callable
 
-from torchrepro.commands.context import Context
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import Sorted, sort_test
 from torchrepro.core.failures.positions import function_of
 from torchrepro.engine.pairs import SIDES, Pair
+from torchrepro.engine.runner import Engine
 from torchrepro.engine.suites import Suite
 
 _MOST_TOLD = 5
 
 
 class SuiteGate:
-    def __init__(self, context: Context, pair: Pair, only: list[str] | None = None) -> None:
-        self._engine = engine = context.engine
-        self._budget, self._progress = context.budget, context.progress
+    def __init__(self, engine: Engine, pair: Pair, only: list[str] | None = None) -> None:
+        self._engine = engine
         self._only = only
         self._suites: dict[str, Suite] = {side: Suite(engine, pair.cases[side]) for side in SIDES}
         self._name = pair.case.name
@@ -42,7 +41,7 @@ class SuiteGate:
             suite.explain(failed)
             other.check_recipes([name for name in failed if not other.result(name).failures], suite)
         while wanted:
-            with self._budget.only_for(self._budget.seconds_left / 2):
+            with self._engine.budget.only_for(self._engine.budget.seconds_left / 2):
                 candidate.repeat(wanted, baseline)
             baseline.repeat(wanted, candidate)
             before, wanted = wanted, self._sort(list(wanted), policy, on_sorted)
@@ -122,7 +121,7 @@ class SuiteGate:
         return wanted
 
     def _tell(self, side: str, failed: list[str]) -> None:
-        say = self._progress.say
+        say = self._engine.progress.say
         for name in failed[:_MOST_TOLD]:
             result = self._suites[side].result(name)
             say(f"{result.name} on the {side}: {result.distinct_failures[0].title}")

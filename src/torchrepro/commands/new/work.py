@@ -1,10 +1,9 @@
 """`new`: writes a repro, blank or around a script that is seen to fail."""
 
-import dataclasses
 import re
 
 from torchrepro.builds.requests import is_torch
-from torchrepro.catalogue.targets import Target, display_path, load_script
+from torchrepro.catalogue.targets import Target, load_script, stored_path
 from torchrepro.commands.context import Context
 from torchrepro.commands.new.answer import Created, NewAnswer
 from torchrepro.commands.new.request import NewRequest
@@ -12,7 +11,6 @@ from torchrepro.commands.new.scaffold import BLANK_BODY, repro_text
 from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.results.model import Attempt, Build
-from torchrepro.core.text import storable
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.copies import confined, harms, needs_more_rights
 from torchrepro.files import check_writable, write_text
@@ -40,19 +38,17 @@ def carry_out(request: NewRequest, context: Context) -> NewAnswer:
         dependencies += [r for r in own if not (is_torch(r) or r.startswith("/"))]
         dependencies = list(map(without_login, dependencies))
     write_text(path, repro_text(body, dependencies, seen, request.timeout))
-    shown = storable(display_path(path.absolute()))
     chosen = {"--torch": request.torch, "--python": request.python}
     flags = [word for flag, value in chosen.items() if value for word in (flag, str(value))]
-    created = Created(path=shown, expects=seen and seen[0].title, build_flags=flags)
+    created = Created(path=stored_path(path), expects=seen and seen[0].title, build_flags=flags)
     return NewAnswer(created=created)
 
 
 def _see_it_fail(request: NewRequest, script: Target, context: Context) -> tuple[Attempt, Build]:
     if not request.names_a_build:
         raise InputError("say where the script fails: --torch VERSION, or --python with a path")
-    headerless = dataclasses.replace(script.metadata, header=None)
-    script = dataclasses.replace(script, metadata=headerless)
-    result = context.engine.run_case(confined(context.only_case(request, script), request.writable))
+    case = context.only_case(request, script.with_header(None))
+    result = context.engine.run_case(confined(case, request.writable))
     if refusals := [refusal for attempt in result.attempts for refusal in harms(attempt)]:
         raise needs_more_rights(script.words[0], list(dict.fromkeys(refusals)))
     failure = next(iter(result.distinct_failures), None)

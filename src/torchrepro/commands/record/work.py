@@ -8,10 +8,10 @@ from torchrepro.catalogue.targets import (
     DATA,
     IS_CHECKOUT,
     Target,
-    display_path,
     evidence_folder,
     load_script,
     read_evidence,
+    stored_path,
 )
 from torchrepro.commands.context import Context
 from torchrepro.commands.outputs import check_not_among
@@ -21,8 +21,8 @@ from torchrepro.commands.stored import read_results
 from torchrepro.core.decisions.evidence import Evidence, contradictions, records_of
 from torchrepro.core.errors import InputError
 from torchrepro.core.failures.traces import trace_of
-from torchrepro.core.results.model import Result, Trace
-from torchrepro.core.text import counted, storable
+from torchrepro.core.results.model import Result
+from torchrepro.core.text import counted
 from torchrepro.files import check_writable, write_text
 
 
@@ -74,8 +74,9 @@ class Recorder:
         evidence, records = self.evidence_of(target), records_of(result, _fingerprint(result))
         self._added += sum([evidence.add(new) for new in records])
         if records:
-            for trace, release in _traces_of(result, str(records[0].release)):
-                evidence.add_trace(trace, release)
+            for failure in result.distinct_failures:
+                if failure.matched and not result.workaround:
+                    evidence.add_trace(trace_of(failure), str(records[0].release))
             self._unwritten.add(self._path_of(target))
 
     def check_apart_from(self, inputs: Iterable[Path]) -> None:
@@ -90,18 +91,13 @@ class Recorder:
         recorded = Recorded(added=self._added, files=[])
         for path, (target, evidence) in self._opened.items():
             assert target.header
-            recorded.files.append(storable(display_path(path.absolute())))
+            recorded.files.append(stored_path(path))
             problems = contradictions(target.header, evidence)
             if outdated := evidence.of_other_code(target.metadata.code):
                 problems.append(f"{counted(len(outdated), 'record')} measured its earlier code")
             if problems:
                 recorded.contradictions[path.stem] = problems
         return recorded
-
-
-def _traces_of(result: Result, release: str) -> list[tuple[Trace, str]]:
-    failures = [] if result.workaround else result.distinct_failures
-    return [(trace_of(failure), release) for failure in failures if failure.matched]
 
 
 def _target_of(result: Result, context: Context) -> Target | None:

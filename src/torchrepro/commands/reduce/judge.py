@@ -16,7 +16,6 @@ from torchrepro.core.privacy.secrets import hide, secrets_in
 from torchrepro.core.reduction.privacy import Privacy
 from torchrepro.core.results.model import Attempt, Result
 from torchrepro.core.results.refusals import Refusal
-from torchrepro.engine.budget import Budget
 from torchrepro.engine.cases import Case, Trial
 from torchrepro.engine.copies import as_copy, harms, needs_more_rights
 from torchrepro.engine.oracle import Oracle, Question
@@ -33,27 +32,18 @@ class OutOfTime(Exception):
 
 
 class Trier:
-    def __init__(
-        self,
-        engine: Engine,
-        budget: Budget,
-        case: Case,
-        failure: Attempt,
-        out: Path,
-        pool: ThreadPoolExecutor,
-    ) -> None:
+    def __init__(self, engine: Engine, case: Case, failure: Attempt, out: Path) -> None:
         """`case` runs an unchanged copy of the script. `out` is where the result will be."""
         assert case.copy
         self.width = engine.options.jobs
+        self.pool = ThreadPoolExecutor(self.width)  # for the caller to shut down
         self.tried = 0
         self.rate = 1.0
         self._engine = engine
-        self._budget = budget
         self._case = case
         self._copy = case.copy
         self._failure = failure
         self._out = out.absolute()
-        self._pool = pool
         arguments = [w for w in case.arguments if hide(w, secrets_in(os.environ, case.words)) == w]
         self._privacy = Privacy([case.copy.source, *arguments], os.environ)
         self._trial = Trial(failure.seconds + 60, warm=False, finalize=True)
@@ -76,7 +66,7 @@ class Trier:
         attempts: list[Attempt] = []
         while len(attempts) < _MOST_PROBES and self._count(attempts) < self._wanted(attempts):
             self._trial = Trial(timeout, warm, finalize, variables)
-            attempts += self._pool.map(self._attempt, [source] * self.width)
+            attempts += self.pool.map(self._attempt, [source] * self.width)
             if source == self._copy.source:
                 self._learn_what_is_usual(attempts)
             if self._count(attempts):
@@ -120,7 +110,7 @@ class Trier:
 
     def first_failing(self, sources: Sequence[str]) -> int | None:
         self.tried += len(sources)
-        verdicts = list(self._pool.map(self._fails, sources))
+        verdicts = list(self.pool.map(self._fails, sources))
         return verdicts.index(True) if any(verdicts) else None
 
     def _fails(self, source: str) -> bool:
@@ -151,7 +141,7 @@ class Trier:
         timeout = self._engine.options.timeout or max(_CONFIRMED_HANG, 5 * self._trial.timeout)
         trial = Trial(timeout, warm=False, finalize=True, is_last=True)
         case = dataclasses.replace(as_copy(self._case, source, self._out), trial=trial, attempts=1)
-        with self._budget.lifted():
+        with self._engine.budget.lifted():
             answer = Oracle(self._engine).ask(Question(case))
             for _ in range(tries - 1):
                 if self._count(answer.result.attempts) or answer.result.stopped:

@@ -1,7 +1,6 @@
 """`reduce`: shrinks a script while it fails in the same way."""
 
 import ast
-import dataclasses
 import json
 import os
 from pathlib import Path
@@ -28,7 +27,7 @@ def carry_out(request: ReduceRequest, context: Context) -> ReduceAnswer:
     case = case_of(request, context, script_to_reduce(request.script, request.out))
     copy = confined(case, request.writable)
     first, failure = see_it_fail(context, case)
-    reduction = Reduction(context, copy, failure, request.out, metadata_of(case))
+    reduction = Reduction(context.engine, copy, failure, request.out, metadata_of(case))
     complete = True
     try:
         reduction.run()
@@ -57,12 +56,12 @@ def script_to_reduce(path: Path, out: Path) -> Target:
         raise InputError(f"{path} has a syntax error, line {error.lineno}: {error.msg}") from None
     except (ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"{path} cannot be parsed: {error}") from None
-    return dataclasses.replace(script, metadata=dataclasses.replace(script.metadata, header=None))
+    return script.with_header(None)
 
 
 def case_of(request: ReduceRequest, context: Context, script: Target) -> Case:
     """Without a build, the script runs in the active environment."""
-    if request.torch is None and "/" not in (request.python or ""):
+    if not request.names_a_build:
         if request.python or request.project:
             raise InputError("say where the script fails: --torch VERSION, or --python with a path")
         request = request.replace(python=os.path.abspath(current_python()))

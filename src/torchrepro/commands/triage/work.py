@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 
 from torchrepro.catalogue.known import known_failures, resembling
-from torchrepro.catalogue.targets import Target, display_path
+from torchrepro.catalogue.targets import Target, stored_path
 from torchrepro.commands.context import Context
 from torchrepro.commands.list.catalogue import affected_text
 from torchrepro.commands.reduce.reduction import Reduction
@@ -17,7 +17,6 @@ from torchrepro.core.decisions.verdict import judge
 from torchrepro.core.errors import InputError
 from torchrepro.core.formats.header import ScriptMetadata
 from torchrepro.core.results.model import Result
-from torchrepro.core.text import storable
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
 from torchrepro.engine.copies import as_copy, confined
@@ -47,13 +46,13 @@ def carry_out(request: TriageRequest, context: Context) -> TriageAnswer:
     answer = Triage(known=None, good=None, bad=None, happens=failure.title)
     version = parse_version(first.build.torch or "")
     pin = [f"torch=={version.public}"] if version else []
-    reduction = Reduction(context, copy, failure, repro, metadata_of(case, *pin))
+    reduction = Reduction(engine, copy, failure, repro, metadata_of(case, *pin))
     results = TriageAnswer(
         id=engine.id, results=[first], triage=answer, reduce=reduction.describe()
     )
     try:
         _recognise(answer, first, context)
-        results.results[0] = _with_rate(context, case, first)
+        results.results[0] = _with_rate(engine, case, first)
         answer.environment = _environment(engine, case)
         reduction.run(share=1 if answer.known else 0.5)
         if reduction.confirmation and reduction.is_confirmed:
@@ -69,7 +68,7 @@ def carry_out(request: TriageRequest, context: Context) -> TriageAnswer:
     results.notes += [*reduction.notes, *reduction.needs()]
     write_text(repro, reduction.text)
     write_text(report, upstream.render(results))
-    answer.files = [storable(display_path(path.absolute())) for path in (repro, report)]
+    answer.files = [stored_path(path) for path in (repro, report)]
     context.add_resemblances(results.results)
     return results
 
@@ -89,16 +88,16 @@ def _recognise(answer: Triage, result: Result, context: Context) -> None:
         )
 
 
-def _with_rate(context: Context, case: Case, first: Result) -> Result:
+def _with_rate(engine: Engine, case: Case, first: Result) -> Result:
     """Add a few attempts that do not stop at a failure."""
     affordable = int(_SECONDS_FOR_A_RATE / max(0.01, first.attempts[-1].seconds))
     more = min(_ATTEMPTS_FOR_A_RATE - len(first.attempts), affordable)
     if more <= 0:
         return first
-    with context.budget.only_for(context.budget.seconds_left / 8):
+    with engine.budget.only_for(engine.budget.seconds_left / 8):
         again = dataclasses.replace(case, attempts=more, stop_early=False)
-        measured = Oracle(context.engine).ask(Question(again, first)).result
-    return judge(measured.model_copy(update={"stopped": None}), context.engine.options.confidence)
+        measured = Oracle(engine).ask(Question(again, first)).result
+    return judge(measured.model_copy(update={"stopped": None}), engine.options.confidence)
 
 
 def _environment(engine: Engine, case: Case) -> str:
