@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from torchrepro.commands import table
-from torchrepro.core.decisions.verdict import COULD_NOT_TELL, FINDING
+from torchrepro.core.decisions.verdict import COULD_NOT_TELL, FINDING, NOTHING_WRONG
 from torchrepro.core.errors import InputError
 from torchrepro.core.results.model import Result, Shard
 from torchrepro.files import write_text
@@ -94,3 +94,10 @@ class Results(Part, abc.ABC):
         if name.startswith("_") or not any(name in one.model_fields for one in answers):
             raise AttributeError(f"results have no {name!r}")
         return None
+
+
+class Informing(Results):
+    """An answer that gives facts and no verdict, so that only an error makes it fail."""
+
+    def own_status(self) -> int:
+        return NOTHING_WRONG

@@ -9,6 +9,7 @@ from torchrepro.core.errors import InputError
 
 BUILD = "a torch version, `latest`, `nightly`, an interpreter or environment, or a pin file"
 A_PYTHON = "Use this Python: a version such as `3.12` or `3.14t`, or an interpreter's path."
+_AN_AREA = "Keep the repros of this area, such as `profiler`."
 Words = tuple[str, ...]
 
 
@@ -153,19 +154,11 @@ class Sharding(Request):
 
 
 class InAreas(Request):
-    area: Words = option(
-        "--area AREA", "Keep the repros of this area, such as `profiler`.", "all", commas=True
-    )
+    area: Words = option("--area AREA", _AN_AREA, "all", commas=True)
 
 
 class ReadingCode(Request):
-    area: Words = option(
-        "--area AREA",
-        "Keep the repros of this area, such as `profiler`.",
-        "all",
-        commas=True,
-        setting="areas",
-    )
+    area: Words = option("--area AREA", _AN_AREA, "all", commas=True, setting="areas")
     code: Words = option(
         "--code PATH",
         "Read these Python files and notebooks, to see which failures they can meet.",

@@ -39,8 +39,7 @@ def select_cells(resolver: Resolver, selection: Selecting, with_parts: _WithPart
 
 def _cells(resolver: Resolver, selection: Selecting, with_parts: _WithParts) -> list[Cell]:
     torch, python, backends = selection.torch, selection.python, selection.backend
-    is_path = python is not None and "/" in python
-    if (torch or is_path) and (selection.matrix or selection.profile):
+    if selection.names_a_build and (selection.matrix or selection.profile):
         raise InputError("--torch or an interpreter names one build; drop --matrix and --profile")
     if torch == "minors" or (torch and python == "all"):
         if BuildRequest(torch).kind != "version":
@@ -54,7 +53,7 @@ def _cells(resolver: Resolver, selection: Selecting, with_parts: _WithParts) -> 
         extras, groups = selection.extra, selection.group
         build = BuildRequest(torch, python, selection.source, extras=extras, groups=groups)
         return [cell_of(resolve_builds(resolver, [with_parts(build)])[0], backends)]
-    if python and is_path:
+    if python and "/" in python:
         if resolver.project:
             raise InputError(f"{python} is used as it is, so --project needs --torch as well")
         return [cell_of(BuildSpec(str(describe(python).path)), backends)]

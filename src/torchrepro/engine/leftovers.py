@@ -8,7 +8,7 @@ import contextlib
 import os
 import shutil
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,18 +30,12 @@ class _Files:
 
 
 class Leftovers:
-    def __init__(self, folder: Path, shared: Sequence[Path]) -> None:
-        """Files wait in `folder`. Those in `shared` and in caches of downloads stay in place."""
-        self._folder = folder
-        caches = [*filter(None, map(os.environ.get, _DOWNLOAD_CACHES)), "~/.cache"]
-        here = os.getcwd()
-        self._shared = [
-            place
-            for place in (
-                os.path.realpath(os.path.expanduser(one)) for one in (*map(str, shared), *caches)
-            )
-            if not is_within(here, place)
-        ]
+    def __init__(self, cache: Path, run_id: str) -> None:
+        """Files wait in the cache. Those made there or in caches of downloads stay in place."""
+        self._folder = cache / "aside" / run_id
+        caches = [str(cache), *filter(None, map(os.environ.get, _DOWNLOAD_CACHES)), "~/.cache"]
+        places = (os.path.realpath(os.path.expanduser(one)) for one in caches)
+        self._shared = [place for place in places if not is_within(os.getcwd(), place)]
         self._builds: dict[Hashable, _Files] = {}
         self._current: _Files | None = None
         self._working = 0

@@ -59,7 +59,7 @@ class Engine:
         self.options = options
         self.id = uuid.uuid4().hex[:8]
         self._supervisors = Supervisors()
-        self.leftovers = Leftovers(provider.cache.root / "aside" / self.id, [provider.cache.root])
+        self.leftovers = Leftovers(provider.cache.root, self.id)
         self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
         self.budget = Budget(options.budget)
         self._api: set[str] = set()

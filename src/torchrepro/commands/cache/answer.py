@@ -2,8 +2,7 @@
 
 import json
 
-from torchrepro.commands.answer import Part, Results
-from torchrepro.core.decisions.verdict import NOTHING_WRONG
+from torchrepro.commands.answer import Informing, Part
 from torchrepro.core.text import counted, format_size
 from torchrepro.report.view import (
     Block,
@@ -31,11 +30,8 @@ class CacheState(Part):
     freed: int | None = None
 
 
-class CacheAnswer(Results):
+class CacheAnswer(Informing):
     cache: CacheState
-
-    def own_status(self) -> int:
-        return NOTHING_WRONG
 
     def own_view(self) -> View:
         cache, rows = self.cache, []

@@ -2,10 +2,9 @@
 
 from pydantic import Field
 
-from torchrepro.commands.answer import Results
+from torchrepro.commands.answer import Informing
 from torchrepro.commands.list.catalogue import affected_text, catalogue_page
 from torchrepro.commands.list.releases import Release
-from torchrepro.core.decisions.verdict import NOTHING_WRONG
 from torchrepro.core.results.model import Repro
 from torchrepro.core.text import counted
 from torchrepro.report.screen import inert
@@ -15,12 +14,9 @@ from torchrepro.report.view import (
 )
 
 
-class ListAnswer(Results):
+class ListAnswer(Informing):
     repros: list[Repro]
     releases: list[Release] | None = Field(None, description="Beside the evidence; oldest first")
-
-    def own_status(self) -> int:
-        return NOTHING_WRONG
 
     def own_view(self) -> View:
         rows = [

@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from torchrepro.commands.answer import Part, Results
-from torchrepro.core.decisions.verdict import NOTHING_WRONG
+from torchrepro.commands.answer import Informing, Part
 from torchrepro.core.privacy import shell
 from torchrepro.report.view import (
     Text,
@@ -17,11 +16,8 @@ class Created(Part):
     build_flags: list[str] = Field([], description="The flags that chose the build")
 
 
-class NewAnswer(Results):
+class NewAnswer(Informing):
     created: Created
-
-    def own_status(self) -> int:
-        return NOTHING_WRONG
 
     def own_view(self) -> View:
         created = self.created

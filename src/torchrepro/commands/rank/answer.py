@@ -2,9 +2,8 @@
 
 from pydantic import Field
 
-from torchrepro.commands.answer import Part
+from torchrepro.commands.answer import Informing, Part
 from torchrepro.commands.relevance import CodeAnswer
-from torchrepro.core.decisions.verdict import NOTHING_WRONG
 from torchrepro.core.results.model import Places
 from torchrepro.report.view import (
     TEXT,
@@ -34,11 +33,8 @@ class Rank(Part):
     releases: list[Ranked] = Field(description="Best first")
 
 
-class RankAnswer(CodeAnswer):
+class RankAnswer(CodeAnswer, Informing):
     rank: Rank
-
-    def own_status(self) -> int:
-        return NOTHING_WRONG
 
     def own_view(self) -> View:
         releases, rows = self.rank.releases, []

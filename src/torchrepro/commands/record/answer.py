@@ -4,8 +4,7 @@ import posixpath
 
 from pydantic import Field
 
-from torchrepro.commands.answer import Part, Results
-from torchrepro.core.decisions.verdict import NOTHING_WRONG
+from torchrepro.commands.answer import Informing, Part
 from torchrepro.core.text import counted
 from torchrepro.report.view import (
     Text,
@@ -19,11 +18,8 @@ class Recorded(Part):
     contradictions: dict[str, list[str]] = Field({}, description="By repro: what to update")
 
 
-class RecordAnswer(Results):
+class RecordAnswer(Informing):
     recorded: Recorded
-
-    def own_status(self) -> int:
-        return NOTHING_WRONG
 
     def own_view(self) -> View:
         recorded = self.recorded

@@ -60,7 +60,8 @@ class Trier:
         is_hang = self._failure.outcome == "hang"
         finalize = not warm or self._failure.phase == "exit"
         # Making an optimizer imports this, which takes as long as importing torch.
-        is_needed = re.search(r"optim\.|compile\b", source) and self._has_dynamo()
+        has_dynamo = (self._case.cell.torch or "").startswith("2.")
+        is_needed = re.search(r"optim\.|compile\b", source) and has_dynamo
         variables = (("TORCHREPRO_PRELOAD", "torch._dynamo" if is_needed else ""),)
         timeout = _SHORTEST_TIMEOUT if is_hang else 2 * self._failure.seconds + 10
         attempts: list[Attempt] = []
@@ -97,9 +98,6 @@ class Trier:
         would_harm = any(os.path.lexists(folder / path) for folder in folders for path in unusual)
         is_harmless = not would_harm and self._usual_refusals.issuperset(attempt.refused)
         return is_harmless and is_same_failure(attempt, self._failure, Sameness.ANY_SCRIPT)
-
-    def _has_dynamo(self) -> bool:
-        return (self._case.cell.torch or "").startswith("2.")
 
     def _count(self, attempts: list[Attempt]) -> int:
         return sum(map(self.accepts, attempts))
