@@ -72,16 +72,17 @@ class Layout:
             is_crowded = card.is_brief or number >= _MOST_CARDS
             blocks.append(dataclasses.replace(card, is_brief=is_crowded, media=("page",)))
             tests += bool(finding.suite)
-            if tests <= _MOST_TESTS or not finding.suite:
-                blocks.append(
-                    dataclasses.replace(card, media=("terminal",) if card.is_brief else TEXT)
-                )
+            media = [one for one in TEXT if tests <= _MOST_TESTS[one] or not finding.suite]
+            shown = tuple(one for one in media if one == "terminal" or not card.is_brief)
+            blocks.append(dataclasses.replace(card, media=shown))
+            if "markdown" in media:
                 sides = (
                     wording.cell_text(r) if r else "not run" for r in self._results_of(finding)
                 )
                 rows.append([title, Text(finding.case, is_code=True), *sides, card.summary])
-        if tests > _MOST_TESTS:
-            blocks.append(Text(wording.more_tests(tests - _MOST_TESTS), media=TEXT))
+        for medium in TEXT:
+            if (more := tests - _MOST_TESTS[medium]) > 0:
+                blocks.append(Text(wording.more_tests(more), media=(medium,)))
         is_open = category in _IN_FULL or (category == "skipped" and len(findings) <= 20)
         return Section(title, len(findings), blocks, tone, is_open)
 
