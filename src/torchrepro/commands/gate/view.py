@@ -30,7 +30,8 @@ _SECTIONS: dict[str, tuple[str, Tone]] = {
     "persisting": ("Persisting", "strong"),
 }
 _IN_FULL = ("new", "inconclusive", "waived")
-_MOST_TESTS, _MOST_CARDS = 5, 10
+_MOST_TESTS = {"terminal": 5, "markdown": 10}
+_MOST_CARDS = 10
 
 
 class Layout:
