@@ -2,12 +2,13 @@
 
 from torchrepro.core.decisions import verdict
 from torchrepro.core.decisions.rates import More
-from torchrepro.core.failures.signatures import signature_of
+from torchrepro.core.failures.signatures import signature_of, title_of, users_lines
 from torchrepro.core.formats.header import parse_script
 from torchrepro.core.results.model import (
     Attempt,
     Build,
     NativeFrame,
+    PythonFrame,
     Result,
     Stack,
 )
@@ -68,3 +69,15 @@ def abort(*frames, phase="exit"):
     attempt = Attempt(outcome="crash", signal="SIGABRT", phase=phase, stacks=[Stack(native=native)])
     attempt.signature = signature_of(attempt)
     return attempt
+
+
+def raised(message, *frames):
+    """An exception. Each frame is "FILE:LINE FUNCTION SOURCE", the innermost first."""
+    python = []
+    for frame in frames:
+        place, function, source = frame.split(" ", 2)
+        file, line = place.replace("SITE", "/env/lib/python3.12/site-packages").split(":")
+        python.append(PythonFrame(function=function, file=file, line=int(line), source=source))
+    attempt = Attempt(outcome="exception", message=message, stacks=[Stack(python=python)])
+    attempt.place, attempt.signature = users_lines(attempt), signature_of(attempt)
+    return attempt.model_copy(update={"title": title_of(attempt), "matched": True})

@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import sysconfig
+from collections import Counter
 
 import pytest
 from junitparser import JUnitXml
@@ -432,13 +433,61 @@ def test_bisect_takes_a_test(cli):
     )
 
 
-def test_many_failures_are_repeated_together_and_reported_briefly(cli):
-    many = "@pytest.mark.parametrize('n', range(12))\ndef test_x(n): assert not is_new"
-    suite(cli, many)
-    done = gate(cli, "--tb=line", "--markdown", "gate.md")
-    assert (done.status, len(done.lists["new"])) == (1, 12)
-    assert len(done.output.splitlines()) < 160
-    assert (cli.folder / "gate.md").read_text().count("\n#### ") == 10
+def test_every_report_leads_with_the_causes_and_one_test_of_each_is_repeated(cli):
+    stub = "def old():\n    raise RuntimeError('Removed. Use torch.work instead.')"
+    torch_wheel(cli.wheels, "2.4.0", on_import="def old(): pass\nlegacy = 1")
+    torch_wheel(cli.wheels, "2.5.0", on_import=stub)
+    suite(
+        cli,
+        f"{MANY}def test_stub(n): torch.old()",
+        "@pytest.mark.parametrize('n', ['a b', *range(11)])\ndef test_x(n): assert not is_new",
+        "def test_name(): torch.legacy",
+    )
+    done = gate(cli, "", "--markdown", "gate.md", "--junit", "gate.xml", "--html", "gate.html")
+    causes = [(one["title"], len(one["cases"])) for one in done.data["gate"]["causes"]]
+    assert causes == [
+        ("torch.old is now a stub that raises, at test_it.py:14", 20),
+        ("AssertionError: assert not True, at test_it.py:16", 12),
+        ("torch.legacy is gone, at test_it.py:17", 1),
+    ]
+    assert "Gate blocked: 33 new failures, from 3 causes." in done.output
+    assert done.data["gate"]["packages"] == {"torch": ["2.4.0", "2.5.0"]}
+    files = [(cli.folder / f"gate.{kind}").read_text() for kind in ("md", "xml", "html")]
+    for report in (done.output.partition("\nFrom ")[2], *files):
+        assert report.index("torch.legacy is gone") < report.index("test_stub[0]")
+    assert "stub that raises; use torch.work" in done.output
+    assert len(done.output.splitlines()) < 100
+    assert len({line.partition(" ")[2] for line, n in Counter(ran(cli)).items() if n > 1}) == 1
+
+    rerun = done.findings[f"{SUITE}::test_stub[0]"]["rerun"]
+    assert f"--pytest '{SUITE}::test_stub[0]' " in rerun
+    spaced = shlex.split(done.findings[f"{SUITE}::test_x[a b]"]["rerun"])
+    assert spaced[3] == f'"{SUITE}::test_x[a b]"'
+    waivers = pasted(done)
+    assert (len(waivers), rejudged(cli, waivers).status) == (3, 0)
+    everywhere = re.sub("repro = .*", "repro = '*'", waivers[0])
+    left = rejudged(cli, [everywhere]).data["gate"]["causes"]
+    assert [len(cause["cases"]) for cause in left] == [12, 1]
+
+
+def test_a_name_that_both_builds_lack_is_not_gone(cli):
+    suite(cli, "def test_flaky(): (torch.calls() + is_new) % 2 or torch.never")
+    done = gate(cli, "-k 'first or flaky'")
+    assert (done.status, done.lists) == (0, {"persisting": [f"{SUITE}::test_flaky"]})
+
+
+def test_progress_comes_while_the_suite_runs_and_outlasts_a_crash(cli):
+    waits = "def test_waits():\n while not os.path.exists('heard'): time.sleep(0.05)"
+    suite(cli, "def test_crash(): os.abort()", "def test_fails(): assert False", waits)
+    program = """
+        from torchrepro import api
+        def hear(line):
+            if "3 of 5 tests, 2 failed" in line:
+                open("heard", "w").close()
+        print(len(api.run(pytest="tests", torch="2.4.0", progress=hear, timeout=20).results))
+    """
+    assert cli.shell(f"python {cli.write('listen.py', program)}").stdout == "5\n"
+    assert (cli.folder / "heard").exists()
 
 
 def test_a_pytest_command_points_to_the_flag(cli):

@@ -345,7 +345,12 @@ def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
     for part in ("99% that the builds really differ", "Your code src/a.py:3", "After test_a"):
         assert part in card
     assert (columns(browser), names(browser)) == (["Before", "After"], ["fresh", "old"])
-    assert browser.visible("td") == ["✓ clean 0/1", "! crash 1/1", "● crash 1/1", "● crash 1/1"]
+    assert browser.visible("#map td") == [
+        "✓ clean 0/1",
+        "! crash 1/1",
+        "● crash 1/1",
+        "● crash 1/1",
+    ]
 
 
 def test_two_suites_keep_their_own_rows_for_one_test(laptop):

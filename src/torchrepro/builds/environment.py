@@ -35,7 +35,9 @@ class Facts(BaseModel):
     folder: str | None = None
     gpus: int = 0
     api: dict[str, bool] = {}
+    stubs: list[str] = []  # those of `api` that only raise
     packages: list[str] = []
+    versions: dict[str, str]
 
 
 def machine_may_have_gpu() -> bool:
@@ -99,16 +101,20 @@ class Environment:
                 self.build = self.build.model_copy(update=told)
 
     def _ask(self, names: list[str], run: Callable[[list[str]], Attempt]) -> None:
-        with tempfile.NamedTemporaryFile(prefix="torchrepro-") as report:
-            questions = [*names, *(["gpus"] if machine_may_have_gpu() else [])]
-            attempt = run([str(self.python), str(INSIDE / "probe.py"), report.name, *questions])
-            answer = report.read()
-        if not answer:
-            self.import_failure = attempt
+        answer = self.facts_about([*names, *(["gpus"] if machine_may_have_gpu() else [])], run)
+        if isinstance(answer, Attempt):
+            self.import_failure = answer
             return
-        self.facts = Facts.model_validate_json(answer)
+        self.facts = answer
         if self.folder:
             write_text(self.folder / "probe.json", self.facts.model_dump_json())
+
+    def facts_about(self, names: list[str], run: Callable[[list[str]], Attempt]) -> Facts | Attempt:
+        """Ask anew, and keep nothing. Gives the attempt if it ended without an answer."""
+        with tempfile.NamedTemporaryFile(prefix="torchrepro-") as report:
+            attempt = run([str(self.python), str(INSIDE / "probe.py"), report.name, *names])
+            answer = report.read()
+        return Facts.model_validate_json(answer) if answer else attempt
 
 
 def _plant_hook(folder: Path) -> None:

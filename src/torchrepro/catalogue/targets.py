@@ -90,7 +90,8 @@ class Target:
         """The words that name this target on a command line."""
         if self.suite is not None:
             # argparse would take a lone word that starts with - for a flag.
-            return [f"--pytest={self.suite}"] if self.suite[:1] == "-" else ["--pytest", self.suite]
+            line = " ".join(map(_as_one_word, shlex.split(self.suite)))
+            return [f"--pytest={line}"] if line[:1] == "-" else ["--pytest", line]
         if self.path is None:
             return ["--command", self.command or ""]
         return [self.id if self.in_catalogue else display_path(self.path)]
@@ -175,6 +176,13 @@ def suite_target(arguments: str, folder: Path | None = None) -> Target:
     needs = ScriptMetadata(("pytest", "pytest-xdist") if has_workers else ("pytest",))
     id = storable(redact(shlex.join(["pytest", *words]), secrets_in(os.environ, words)))
     return Target(id, metadata=needs, suite=shlex.join(words), folder=folder)
+
+
+def _as_one_word(word: str) -> str:
+    """For `_split`, which is no shell. Double quotes can stand inside a shell's single ones."""
+    if word and not re.search(r"""[\s'"\\]""", word):
+        return word
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", word) + '"'
 
 
 def _split(line: str, flag: str) -> list[str]:

@@ -22,10 +22,13 @@ class Relay(Progress):
         if not (callback is None or callable(callback)):
             raise InputError("progress: give a function that takes a line, such as print")
         self._callback = callback
+        self._status = ""
 
     def say(self, text: str) -> None:
         if self._callback:
             self._callback(text)
 
     def status(self, text: str) -> None:
-        self.say(text)
+        if text != self._status:
+            self._status = text
+            self.say(text)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 import os
 import shlex
 from collections.abc import Sequence
@@ -45,6 +46,7 @@ class Case:
     arguments: tuple[str, ...] = ()
     workaround: bool = False
     attempts: int | None = None  # None: as many as the evidence calls for
+    seconds: float = math.inf  # for all of them: none is repeated that would end later
     stop_early: bool = True
     fresh: bool = False  # never from a warm fork
     made: int = 0  # of those attempts, in an earlier run that was cut short

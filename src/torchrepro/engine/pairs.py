@@ -18,6 +18,7 @@ class Pair:
     cases: dict[str, Case]
     results: dict[str, Result] = field(default_factory=dict)
     sorted: Sorted | None = None
+    gone: frozenset[str] = frozenset()  # names of torch that only the baseline has
     workaround_works: bool | None = None
 
     @property

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from torchrepro.builds.cache.locks import Turns, announcing, turn
 from torchrepro.builds.cache.store import NoRoom
-from torchrepro.builds.environment import Environment
+from torchrepro.builds.environment import Environment, Facts
 from torchrepro.builds.provider import Provider
+from torchrepro.builds.spec import BuildSpec
 from torchrepro.catalogue.targets import Target
 from torchrepro.core.decisions import verdict
 from torchrepro.core.decisions.statistics import attempts_for
@@ -18,6 +20,7 @@ from torchrepro.core.errors import BuildError, TorchreproError
 from torchrepro.core.failures.classify import Observation
 from torchrepro.core.failures.signatures import matches
 from torchrepro.core.failures.suite import Pass
+from torchrepro.core.failures.tally import Tally
 from torchrepro.core.progress import Progress
 from torchrepro.core.results.model import Attempt, Result
 from torchrepro.core.usage.notebooks import name_cells
@@ -30,7 +33,7 @@ from torchrepro.engine.leftovers import Leftovers
 from torchrepro.engine.logbook import Logbook
 from torchrepro.engine.needs import Skip
 from torchrepro.engine.options import Options
-from torchrepro.process.client import Cancelled, Parents, Supervisors
+from torchrepro.process.client import Cancelled, OnTally, Parents, Supervisors
 from torchrepro.process.launch import Launch
 
 _PREPARE_TIMEOUT = 1200
@@ -62,6 +65,7 @@ class Engine:
         self.leftovers = Leftovers(provider.cache.root, self.id)
         self.logbook = Logbook(provider.cache, f"{time.strftime('%Y%m%d-%H%M%S')}-{self.id}")
         self.budget = Budget(options.budget)
+        self.versions: dict[BuildSpec | None, dict[str, str]] = {}  # of the packages of each build
         self._api: set[str] = set()
         self._will_fork = False
         self._case_count = 1
@@ -93,15 +97,26 @@ class Engine:
         self._case_count = max(self._case_count, case_count)
 
     def probe(self, environment: Environment) -> None:
-        def run(argv: list[str]) -> Attempt:
-            variables = environment.variables(for_repro=True) | NO_NAME_SERVER
-            # A warm process that is needed anyway saves the probe an import of its own.
-            warm = self._will_fork and not self.options.fresh
-            limit, trace = self.options.memory_limit, self.options.trace
-            launch = Launch(argv, variables, DEFAULT_TIMEOUT, limit, trace=trace, warm=warm)
-            return self._supervisors.attempt(launch)
+        environment.probe(self._api, functools.partial(self._run_probe, environment))
 
-        environment.probe(self._api, run)
+    def _run_probe(self, environment: Environment, argv: list[str]) -> Attempt:
+        variables = environment.variables(for_repro=True) | NO_NAME_SERVER
+        # A warm process that is needed anyway saves the probe an import of its own.
+        warm = self._will_fork and not self.options.fresh
+        limit, trace = self.options.memory_limit, self.options.trace
+        launch = Launch(argv, variables, DEFAULT_TIMEOUT, limit, trace=trace, warm=warm)
+        return self._supervisors.attempt(launch)
+
+    def facts_about(self, case: Case, names: list[str]) -> Facts | None:
+        """What the case's build says of these names in torch, if it can say."""
+        answers: list[Facts | Attempt] = []
+
+        def ask(_: Case, environment: Environment, __: Result) -> None:
+            run = functools.partial(self._run_probe, environment)
+            answers.append(environment.facts_about(names, run))
+
+        self._guarded(case, ask)
+        return next((answer for answer in answers if isinstance(answer, Facts)), None)
 
     def run_case(self, case: Case) -> Result:
         """Run a case. Whatever keeps it from running is in the result, and is not raised."""
@@ -149,6 +164,7 @@ class Engine:
                 raise Skip(f"needs {', '.join(packages)}, but {error}") from None
             self.probe(environment)
             result.build = environment.build
+            self.versions[spec] = environment.facts.versions if environment.facts else {}
             self._check_needs(case, environment)
             with self._turn(case):
                 work(case, environment, result)
@@ -238,7 +254,7 @@ class Engine:
         header = case.target.header
         launch = self._launch(case, environment, warm=warm)
         logged: set[object] = set()
-        parents = Parents()
+        parents, spent = Parents(), 0.0
         while len(attempts) < count and not result.stopped:
             self._check_budget()
             if case.target.suite is None:
@@ -258,6 +274,9 @@ class Engine:
             if count > 3 and not case.trial:
                 self.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
             if attempt.failed and not exact:
+                break
+            spent += attempt.seconds
+            if spent + attempt.seconds > case.seconds:
                 break
 
     def _launch(self, case: Case, environment: Environment, *, warm: bool = False) -> Launch:
@@ -282,15 +301,27 @@ class Engine:
         launch = self._launch(case, environment)
         seconds = self.budget.seconds_left * record.share
         until = time.time() + seconds if self.options.budget else None
+        began = time.monotonic()
+
+        def show(earlier: Tally, now: Tally) -> None:
+            if not record.in_one_process:  # a search or a repeat says what it is doing itself
+                where = f"the {case.side}" if case.side else environment.build.label
+                self.progress.status(f"On {where}: {earlier.then(now)} ({case.name})")
+
         with self.budget.only_for(seconds) if record.share < 1 else contextlib.nullcontext():
             while not record.is_over:
                 self._check_budget()
                 launch = dataclasses.replace(launch, selection=record.selection(), until=until)
-                self._add_process(record, launch, environment)
+                on_tally = functools.partial(show, record.tally(time.monotonic() - began))
+                if record.tests:  # crashes may come so fast that no process lives to send one
+                    on_tally(Tally())
+                self._add_process(record, launch, environment, on_tally)
                 if record.problem:
                     self._check_budget()
 
-    def _add_process(self, record: Pass, launch: Launch, environment: Environment) -> None:
+    def _add_process(
+        self, record: Pass, launch: Launch, environment: Environment, on_tally: OnTally
+    ) -> None:
         """Run pytest once. An interruption still leaves its tests so far in the record."""
 
         def add(seen: Observation) -> None:
@@ -299,7 +330,9 @@ class Engine:
             record.add(seen)
 
         with ThreadPoolExecutor(1) as elsewhere:  # than in the thread that Ctrl-C comes to
-            observing = elsewhere.submit(self._supervisors.observe, launch, self.logbook.secrets)
+            observing = elsewhere.submit(
+                self._supervisors.observe, launch, self.logbook.secrets, None, on_tally
+            )
             try:
                 seen = observing.result()
             except KeyboardInterrupt:

@@ -47,7 +47,8 @@ class Suite:
         self.ids.expect(only or [])
         where = f"{self.name} on {self.case.cell.torch or self.case.cell.python}"
         for number in range(1, count + 1):
-            self._engine.progress.status(f"{where}: run {number} of {count}")
+            if count > 1:
+                self._engine.progress.say(f"{where}: run {number} of {count}")
             self._passes.append(record := Pass(only, share=share))
             if self._run(record).problem:
                 break
@@ -132,6 +133,11 @@ class Suite:
         self.recipes |= self._culprits.recipes(failed)
         for name in failed.keys() - self.recipes.keys():
             self._start(name).distinct_failures[0].notes.append(_NOT_AGAIN)
+
+    def share_recipe(self, name: str, other: str) -> None:
+        """Take it that `other` needs what this test does, unless its own needs are known."""
+        if name in self.recipes:
+            self.recipes.setdefault(other, self.recipes[name])
 
     def check_recipes(self, names: Sequence[str], other: "Suite") -> None:
         """Take tests that failed on `other` only. One that passed here must pass by its recipe too.

@@ -7,17 +7,19 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torchrepro.core.errors import TorchreproError
 from torchrepro.core.failures.classify import Failure, Observation, classify
 from torchrepro.core.failures.steps import Step
+from torchrepro.core.failures.tally import Tally
 from torchrepro.core.privacy.secrets import hide
 from torchrepro.core.results.model import Attempt
 from torchrepro.process.launch import Launch
 
 # The forks of one warm process share a hash seed and a memory layout.
 _PARENTS_OF_A_CASE = 3
+OnTally = Callable[[Tally], None]
 
 
 class Cancelled(Exception):
@@ -39,15 +41,17 @@ class _Supervisor:
         self.requests = self.process.stdin
         self._answers = open(self.process.stdout.fileno(), "rb", closefd=False)  # noqa: SIM115
 
-    def ask(self, launch: Launch) -> bytes:
+    def ask(self, launch: Launch, on_tally: OnTally) -> bytes:
         """Empty if the supervisor is gone."""
         if launch.warm:
             self.warm_python = launch.argv[0]
         try:
             self.requests.write(json.dumps(dataclasses.asdict(launch)).encode() + b"\n")
-            return self._answers.readline()
+            while (line := self._answers.readline()).startswith(b"["):
+                on_tally(Tally(*json.loads(line)))
         except (OSError, ValueError):
             return b""
+        return line
 
     def discard(self) -> None:
         """Close its input, and wait until it has cleaned up."""
@@ -73,12 +77,17 @@ class Supervisors:
         return classify(self.observe(launch, secrets, parents))
 
     def observe(
-        self, launch: Launch, secrets: Sequence[str] = (), parents: Parents | None = None
+        self,
+        launch: Launch,
+        secrets: Sequence[str] = (),
+        parents: Parents | None = None,
+        on_tally: OnTally = lambda _: None,
     ) -> Observation:
+        """While a suite runs, `on_tally` is called each second."""
         supervisor = self._take(launch, Parents() if parents is None else parents)
         answer = b""
         try:
-            answer = supervisor.ask(launch)
+            answer = supervisor.ask(launch, on_tally)
         finally:
             self._put_back(supervisor, usable=answer.endswith(b"\n"))
         if not answer.endswith(b"\n"):

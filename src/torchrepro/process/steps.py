@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from torchrepro.core.failures.steps import Step, SuiteSeen
+from torchrepro.core.failures.tally import Tally
 from torchrepro.process import tree
 from torchrepro.process.stacks import python_frames
 
@@ -22,6 +23,8 @@ class Steps:
         self._parents = parents
         self._of_runner: dict[int, list[Step]] = {}
         self._finished: dict[int, float] = {}
+        self._done = self._failed = 0
+        self._collected_at = 0.0
 
     def apply(self, moment: float, pid: int, kind: str, *details: Any) -> None:
         match kind:
@@ -29,6 +32,7 @@ class Steps:
                 self._suite.root, self._suite.paths, self._suite.has_workers = details
             case "collected" if self._suite.collected is None:
                 self._suite.collected, self._suite.parametrised = details
+                self._collected_at = moment
             case "status":
                 self._suite.status = details[0]
             case "began":
@@ -45,6 +49,7 @@ class Steps:
                 step = self.open.pop(pid)
                 step.ended = moment
                 step.outcome, step.message = details
+                self._count(step)
             case "finished":
                 self._finished[pid] = moment
 
@@ -55,6 +60,16 @@ class Steps:
             {**same, **facts, "time": moment, "step": step.index, "stacks": [stack]}
         )
         step.output = facts["output"]
+
+    def _count(self, step: Step) -> None:
+        self._done += step.is_test
+        self._failed += step.is_test and step.outcome in ("failed", "died")
+
+    def tally(self) -> Tally:
+        if self._suite.collected is None:
+            return Tally()
+        seconds = time.time() - self._collected_at
+        return Tally(len(self._suite.collected), self._done, self._failed, seconds)
 
     def finish(self) -> SuiteSeen:
         """The suite as it stands. A step that never ended has lasted until now."""
@@ -70,6 +85,7 @@ class Steps:
     def note_death(self, runner: int) -> None:
         if step := self.open.pop(runner, None):
             step.outcome, self.has_lost_runner = "died", True
+            self._count(step)
 
     def runner_of(self, pid: int) -> int | None:
         """The process itself, or its nearest ancestor, that runs tests."""

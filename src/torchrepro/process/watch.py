@@ -1,9 +1,11 @@
 """Follows a running attempt until its tree has ended, or must be ended."""
 
 import contextlib
+import json
 import os
 import select
 import time
+from dataclasses import astuple
 
 from torchrepro.core.decisions.verdict import INTERRUPTED, OUT_OF_TIME
 from torchrepro.process import linux, signals, tree
@@ -21,6 +23,7 @@ AFTER_CRASH = 3  # seconds for the rest of the tree to react, since the outcome 
 AFTER_MAIN = 2  # seconds for children to finish once the main process has
 _TICK = 0.05
 _SURVEY_TICK = 0.1
+_TALLY_TICK = 1
 
 
 class Watch:
@@ -57,6 +60,7 @@ class Watch:
         self._after_main = float("inf")
         self._reacting_to: set[int] = set()
         self._next_survey = time.monotonic() + _SURVEY_TICK
+        self._next_tally = time.monotonic() + _TALLY_TICK
 
     def follow(self) -> float:
         """Let the attempt run and collect its failures. Returns when it ended."""
@@ -91,6 +95,7 @@ class Watch:
                 os.read(wakeup, 65536)
             self._scratch.log.drain()
             self._events.read()
+            self._send_tally()
             if not self._is_importing():
                 self._clock.advance(time.monotonic() - last)
             crashes = len(self.failures.crashed)
@@ -120,6 +125,12 @@ class Watch:
             if self._is_past_deadline() or self._is_importing(longer_than=IMPORT_LIMIT):
                 self._give_up()
                 return moment
+
+    def _send_tally(self) -> None:
+        """Tell the harness how far a suite has got. A list is no answer, so it reads on."""
+        if self._launch.selection and time.monotonic() >= self._next_tally:
+            self._next_tally = time.monotonic() + _TALLY_TICK
+            print(json.dumps(astuple(self._steps.tally())), flush=True)
 
     def _is_idle_after_a_death(self) -> bool:
         """xdist can wait for ever once it has lost a worker, and a new start loses nothing."""

@@ -36,6 +36,10 @@ def render(view: View) -> str:
     report = Element("testsuites", _totals(cases), name="torchrepro")
     for name, members in suites.items():
         SubElement(report, "testsuite", _totals(members), name=name).extend(members)
+    if view.facts:
+        report[0].insert(0, properties := Element("properties"))
+        for name, value in view.facts:
+            SubElement(properties, "property", name=name, value=_safe(value))
     indent(report)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(report, "unicode")}\n'
 

@@ -143,6 +143,7 @@ class View:
     blocks: Sequence[Block] = ()
     cases: Iterable[JUnitCase] | None = None  # None: the answer as a whole is the one test
     tone: Tone | None = None  # for exit status 0, which is not always good news
+    facts: Sequence[tuple[str, str]] = ()  # for JUnit to open with, since it shows no blocks
     kind: str = ""
     status: int = 0
     complete: bool = True

@@ -141,6 +141,8 @@ def test_each_side_gets_its_own_pins(cli):
     done = gate(cli, script, "--from", "old.txt", "--to", "new.txt")
     assert done.lists == {"new": ["job"]}
     assert "resolves to 2.5.0" in done.output
+    assert done.data["gate"]["packages"] == {"helper": ["1.0", "2.0"], "torch": ["2.4.0", "2.5.0"]}
+    assert "helper  1.0 to 2.0" in done.output
 
 
 def test_from_ref_runs_only_when_torch_or_what_it_needs_has_changed(cli):
@@ -215,6 +217,31 @@ def test_a_target_that_exits_1_shows_its_last_lines_and_its_log(cli):
     done = gate(cli, cli.script(), "--attempts", "4")
     assert "out of luck" in done.output
     assert done.data["gate"]["findings"][0]["log"] in done.output
+
+
+def test_a_long_script_is_repeated_only_for_a_time_unless_more_is_asked_for(cli):
+    builds(cli, "time.sleep(0.2)", "time.sleep(0.2)")
+    asked = (cli.script(), "--from", "2.4.0", "--to", "2.5.0", "--repeat-for", "0.3")
+    done = cli("gate", *asked)
+    assert (done.status, [len(result["attempts"]) for result in done.results]) == (0, [1, 1])
+    assert "repeats stop at 0.3 s. That only rules out a failure rate above 95%" in done.output
+    assert cli("gate", *asked, "--min-rate", "0.5").status == 2
+
+
+def test_the_time_for_repeats_decides_a_steady_failure_and_gives_up_on_a_rare_one(cli):
+    builds(cli, "pass", SEGV)
+    rare = cli.write("rare.py", "import os, torch\ntorch.calls() > 1 or torch.work()")
+    sides = ("--from", "2.4.0", "--to", "2.5.0", "--repeat-for", "0.001")
+    done = cli("gate", cli.script("steady"), rare, *sides)
+    assert (done.data["gate"]["new"], done.data["gate"]["inconclusive"]) == (["steady"], ["rare"])
+    assert "rare is undecided after 12 runs" in done.output
+
+
+def test_a_script_that_needs_a_name_which_is_gone_runs_once_on_each_side(cli):
+    builds(cli, "pass", None)
+    done = gate(cli, cli.script())
+    assert (done.status, [len(result["attempts"]) for result in done.results]) == (1, [1, 1])
+    assert done.data["gate"]["causes"][0]["title"] == "torch.work is gone, at job.py:2"
 
 
 def test_one_clean_attempt_says_what_it_rules_out(cli):

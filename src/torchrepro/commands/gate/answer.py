@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+from torchrepro.commands.gate.causes import new_causes
 from torchrepro.commands.gate.model import LISTS, Gate
 from torchrepro.commands.gate.view import Layout
 from torchrepro.commands.relevance import CodeAnswer
@@ -25,15 +26,16 @@ class GateAnswer(CodeAnswer):
     def own_view(self) -> View:
         gate = self.gate
         waived = f", except {len(gate.waived)} waived" if gate.waived else ""
+        layout = Layout(gate, self.results)
+        causes = f", from {counted(len(layout.causes), 'cause')}" if len(gate.new) > 1 else ""
         headline = (
             "Gate passed: unchanged, not run."
             if gate.unchanged
             else f"Gate passed: no new failure{waived}.",
-            f"Gate blocked: {counted(len(gate.new), 'new failure')}.",
+            f"Gate blocked: {counted(len(gate.new), 'new failure')}{causes}.",
             "Gate could not tell.",
         )[self.exit_status]
-        layout = Layout(gate, self.results)
-        return View(headline, [*layout.blocks()], map(layout.case, gate.findings))
+        return View(headline, [*layout.blocks()], layout.cases(), facts=layout.facts())
 
     @classmethod
     def merged(cls, parts: Sequence[Self], shared: dict[str, Any]) -> Self:
@@ -48,10 +50,12 @@ class GateAnswer(CodeAnswer):
             baseline=_best_known([one.baseline for one in gates]),
             candidate=_best_known([one.candidate for one in gates]),
             missing_api=gates[0].missing_api,
+            packages={name: both for one in gates for name, both in one.packages.items()},
             findings=sorted((f for one in gates for f in one.findings), key=lambda f: f.case),
         )
         for name in LISTS:
             setattr(gate, name, sorted(case for one in gates for case in getattr(one, name)))
+        gate.causes = new_causes(gate, shared["results"])
         if not gate.unchanged and all(finding.category == "skipped" for finding in gate.findings):
             gate.passed = False
             shared["errors"].append("no shard tried anything")

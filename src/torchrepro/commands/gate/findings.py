@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from torchrepro.commands.gate.model import GateFinding
 from torchrepro.core.decisions.sorting import Sorted, ways_of
+from torchrepro.core.failures.names import suspected_name
 from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case
 from torchrepro.engine.pairs import SIDES, Pair
@@ -31,7 +32,8 @@ def finding_for(pair: Pair, flags: list[str]) -> GateFinding:
         return finding
     torch = candidate.build.torch
     finding.rerun, finding.reports = candidate.rerun, candidate.reports
-    finding.after = candidate.after
+    finding.after, finding.same_as = candidate.after, outcome.same_as
+    finding.gone = sorted(pair.gone.intersection(map(suspected_name, candidate.distinct_failures)))
     if "baseline" in pair.results:
         finding.ways = ways_of(pair.results["baseline"], candidate)
     if failure:

@@ -32,6 +32,8 @@ class GateFinding(Part):
     ids: list[str] = Field([], description="What a waiver may call it")
     not_tried: str | None = Field(None, description="Why it did not start, as a waiver gives it")
     suite: str | None = None
+    same_as: str | None = Field(None, description="The test that was repeated in its place")
+    gone: list[str] = Field([], description="Names that it needs, and only the baseline has")
     after: list[str] = []
     resembles: list[Resemblance] = []
     ways: list[str] = Field([], description="With their counts, if it fails in several")
@@ -49,8 +51,19 @@ class GateFinding(Part):
         return self
 
 
+class GateCause(Part):
+    """One thing that went wrong, and the cases that newly fail for it."""
+
+    title: str
+    cases: list[str]
+    lines: list[str] = Field([], description="The user's innermost ones, as in mylib.py:3")
+    gone: str | None = Field(None, description="The name in torch whose loss it is")
+    instead: list[str] = Field([], description="What torch's message offers in place of that")
+
+
 class Gate(Part):
     passed: bool
+    causes: list[GateCause] = Field([], description="Of the new failures, the largest first")
     new: list[str] = []
     fixed: list[str] = []
     persisting: list[str] = []
@@ -63,6 +76,9 @@ class Gate(Part):
     unchanged: bool = False
     findings: list[GateFinding] = []
     missing_api: Places = Field({}, description="What the code uses, and the candidate lacks")
+    packages: dict[str, tuple[str | None, str | None]] = Field(
+        {}, description="The versions that differ, before and after; null where it is absent"
+    )
 
 
 def by_case(results: Sequence[Result], side: str) -> dict[tuple[str | None, str], Result]:

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+from torchrepro.commands import values
 from torchrepro.commands.options import Comparing, NamingTargets, ReadingCode, Sharding, Words
 from torchrepro.commands.request import option
+from torchrepro.core.errors import InputError
+
+_REPEAT_FOR = 120.0
 
 
 class GateRequest(NamingTargets, ReadingCode, Sharding, Comparing):
@@ -26,6 +30,22 @@ class GateRequest(NamingTargets, ReadingCode, Sharding, Comparing):
         commas=True,
         setting="require",
     )
+    repeat_for: float | None = option(
+        "--repeat-for SECONDS",
+        "Repeat a script or command of yours that passes for at most this long on each build.",
+        f"{_REPEAT_FOR:g}",
+        values.SECONDS,
+    )
+
+    def check(self) -> None:
+        super().check()
+        if self.repeat_for and (self.attempts or self.min_rate):
+            raise InputError("--repeat-for cannot limit --attempts or --min-rate; give one of them")
+
+    @property
+    def seconds_for_repeats(self) -> float | None:
+        """None if the user has said how much to rule out, however long that takes."""
+        return None if self.attempts or self.min_rate else self.repeat_for or _REPEAT_FOR
 
     def updated_results(self) -> Path | None:
         return self.only_failed

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import functools
+import math
 import time
 from collections.abc import Mapping, Sequence
 
@@ -10,19 +11,22 @@ from torchrepro.catalogue.targets import stored_path
 from torchrepro.commands.context import Context
 from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.findings import finding_for, is_named, unmet
+from torchrepro.commands.gate.limits import limit_repeats, most_attempts, notes_on_repeats
 from torchrepro.commands.gate.model import Gate
 from torchrepro.commands.gate.suites import SuiteGate
 from torchrepro.commands.gate.waivers import decide
 from torchrepro.core.decisions.answers import Answer
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.sorting import Sorted, sort_case
-from torchrepro.core.decisions.verdict import NO_TORCH, judge, note_on_few_attempts
+from torchrepro.core.decisions.verdict import NO_TORCH, judge
+from torchrepro.core.failures.causes import cause_of
 from torchrepro.core.formats.settings import Waiver, waiver_for
 from torchrepro.core.results.model import Result
-from torchrepro.core.text import storable
+from torchrepro.core.text import counted, storable
 from torchrepro.engine.oracle import Oracle, Question
 from torchrepro.engine.pairs import SIDES, Pair
 from torchrepro.engine.runner import Engine
+from torchrepro.engine.upgrade import gone_names, moved_packages
 
 _Round = dict[Question, tuple[Pair, str]]  # what to ask, with the pair and side that it is for
 _SHORTEST_TURN = 1  # seconds
@@ -37,20 +41,23 @@ def run_gate(
     required: Sequence[str] = (),
     required_tests: Sequence[str] = (),
     only_tests: Mapping[str, list[str]] | None = None,
+    repeat_for: float | None = None,
 ) -> GateAnswer:
     """Sort the pairs. They may be one shard of a gate that has `case_count` cases in all.
 
-    `only_tests` narrows the suites that it names.
+    `only_tests` narrows the suites that it names. `repeat_for` limits the user's own scripts.
     """
     engine, waivers = context.engine, context.project.settings.waivers
     results = GateAnswer(id=engine.id, gate=Gate(passed=False))
     is_whole = len(pairs) == case_count
+    every = pairs
     suites = [
         SuiteGate(engine, pair, (only_tests or {}).get(pair.case.name))
         for pair in pairs
         if pair.case.target.suite is not None
     ]
     pairs = [pair for pair in pairs if pair.case.target.suite is None]
+    limit_repeats(pairs, repeat_for)
     rounds = _Rounds(engine, waivers, case_count)
     try:
         # The user's own come first, so that a script that cannot start is known at once.
@@ -71,8 +78,8 @@ def run_gate(
         results.errors += [f"{name} is required, but nothing has that name" for name in absent]
     if is_whole and not suites and all(finding.category == "skipped" for finding in findings):
         results.errors.append("nothing could be tried, so the gate says nothing")
-    clean = [p.results["candidate"] for p in pairs if p.sorted and p.sorted.category == "clean"]
-    results.notes = note_on_few_attempts(clean, engine.options.confidence)
+    results.notes = notes_on_repeats(pairs, engine.options.confidence)
+    results.gate.packages = moved_packages(engine, every)
     # A case that ran knows its build better than one that was skipped.
     ran_last = sorted(results.results, key=lambda result: bool(result.attempts))
     builds = {result.side: result.build for result in ran_last}
@@ -107,10 +114,23 @@ class _Rounds:
             ends = time.monotonic() + self._engine.budget.seconds_left
             # The candidate goes first, so that it meets nothing that the baseline left anywhere.
             for side in reversed(SIDES):
+                if side == "baseline":
+                    self._look_for_gone_names()
                 asked = [q for q, (_, its_side) in self._waiting.items() if its_side == side]
                 asked.sort(key=lambda question: bool(question.case.made))
                 with self._engine.budget.only_for(seconds):
                     Oracle(self._engine).ask_all(asked, functools.partial(self._note, ends=ends))
+
+    def _look_for_gone_names(self) -> None:
+        """Where the candidate has failed for want of a name, one run of the baseline will do."""
+        for question, (pair, side) in list(self._waiting.items()):
+            if question.earlier is None and not pair.case.target.has_signatures:
+                failures = pair.results["candidate"].distinct_failures
+                pair.gone = gone_names(self._engine, pair, failures)
+                if pair.gone and self._engine.options.attempts is None:
+                    del self._waiting[question]
+                    once = dataclasses.replace(question.case, attempts=1)
+                    self._waiting[Question(once)] = (pair, side)
 
     def _note(self, question: Question, answer: Answer, ends: float = 0) -> None:
         """Sort a pair as soon as both its sides are in, so that an interruption keeps it."""
@@ -123,7 +143,8 @@ class _Rounds:
         if is_paused:
             earlier = len(question.earlier.attempts) if question.earlier else 0
             made = question.case.made + len(result.attempts) - earlier
-            rest = Question(dataclasses.replace(question.case, made=made), result)
+            left = question.case.seconds - sum(one.seconds for one in result.attempts[earlier:])
+            rest = Question(dataclasses.replace(question.case, made=made, seconds=left), result)
             self._following[rest] = (pair, side)
         if all(other is not pair for other, _ in self._waiting.values()):
             self._settle(pair)
@@ -145,19 +166,32 @@ class _Rounds:
             return
         pair.sorted = outcome
         if outcome.category == "new":
-            self.announce(pair)
+            self.announce([pair])
 
-    def announce(self, pair: Pair) -> None:
-        assert pair.sorted and pair.sorted.failure
+    def announce(self, pairs: Sequence[Pair]) -> None:
+        """Say what is new, with one line for the tests that share a cause."""
+        causes: dict[object, list[str]] = {}
+        titles = {}
+        for pair in pairs:
+            assert pair.sorted and pair.sorted.failure
+            cause = cause_of(pair.sorted.failure)
+            if not self._is_waived(pair, cause.label):
+                causes.setdefault(cause, []).append(pair.case.name)
+                titles[pair.case.name] = pair.sorted.failure.title
+        for first, *others in causes.values():
+            self._announced += 1
+            more = f" and {counted(len(others), 'more test')}" if others else ""
+            if self._announced <= _MOST_ANNOUNCED:
+                self._progress.say(f"New: {first}{more}: {titles[first]}")
+
+    def _is_waived(self, pair: Pair, cause: str) -> bool:
         case, torch = pair.case, pair.results["candidate"].build.torch
         today = datetime.date.today()
         named = (
-            waiver_for(self._waivers, id, case.backend, torch, today) for id in case.target.ids
+            waiver_for(self._waivers, id, case.backend, torch, today, cause=cause)
+            for id in case.target.ids
         )
-        if all(waiver is None or waiver.has_expired(today) for waiver in named):
-            self._announced += 1
-            if self._announced <= _MOST_ANNOUNCED:
-                self._progress.say(f"New: {case.name}: {pair.sorted.failure.title}")
+        return any(waiver and not waiver.has_expired(today) for waiver in named)
 
 
 def _top_up(pair: Pair, more: More) -> _Round:
@@ -165,7 +199,9 @@ def _top_up(pair: Pair, more: More) -> _Round:
     for side, earlier in pair.results.items():
         missing = more.attempts - len(earlier.attempts)
         if missing > 0:
-            case = dataclasses.replace(pair.cases[side], attempts=missing, stop_early=False)
+            case = dataclasses.replace(
+                pair.cases[side], attempts=missing, seconds=math.inf, stop_early=False
+            )
             questions[Question(case, earlier)] = (pair, side)
     return questions
 
@@ -185,6 +221,8 @@ def _sort(engine: Engine, pair: Pair, case_count: int) -> Sorted | More:
         cases=case_count,
         exact=engine.options.attempts is not None,
         steady=bool(target.header and not target.header.race and on_record),
+        most_attempts=most_attempts(pair),
+        gone=pair.gone,
     )
     baseline, candidate = (pair.results[side] for side in SIDES)
     outcome = sort_case(baseline, candidate, policy, own=not target.has_signatures)

@@ -1,14 +1,17 @@
 """Gates a pytest suite: once on each side, and then only the tests that differ."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from torchrepro.core.decisions.rates import More, Policy
-from torchrepro.core.decisions.sorting import Sorted, sort_test
+from torchrepro.core.decisions.rates import Policy
+from torchrepro.core.decisions.repeats import Group, Repeats, Sides
+from torchrepro.core.decisions.sorting import Sorted
 from torchrepro.core.failures.positions import function_of
+from torchrepro.core.text import counted
 from torchrepro.engine.pairs import SIDES, Pair
 from torchrepro.engine.runner import Engine
 from torchrepro.engine.suites import Suite
+from torchrepro.engine.upgrade import gone_names
 
 _MOST_TOLD = 5
 
@@ -20,9 +23,12 @@ class SuiteGate:
         self._suites: dict[str, Suite] = {side: Suite(engine, pair.cases[side]) for side in SIDES}
         self._name = pair.case.name
         self._sorted: dict[str, Sorted] = {}
+        self._whole = pair
+        self._explained: set[str] = set()
+        self._gone: frozenset[str] = frozenset()
         self._was_interrupted = False
 
-    def run(self, case_count: int, on_sorted: Callable[[Pair], None]) -> None:
+    def run(self, case_count: int, on_new: Callable[[list[Pair]], None]) -> None:
         """`case_count` is that of the whole gate, in which a suite counts as one."""
         try:
             self._run_once()
@@ -32,20 +38,37 @@ class SuiteGate:
         finally:  # what both sides have done is sorted even then
             names = self._names()
             policy = Policy(self._engine.options.confidence, case_count + len(names))
-            wanted = self._sort(names, policy, on_sorted)
+            repeats = Repeats(self._sides_of, policy)
+            repeats.begin(names)
+            self._sorted = repeats.sorted
+
+        def announce(decided: Iterable[str]) -> None:
+            on_new([self._pair(name) for name in decided if self._sorted[name].category == "new"])
+
+        announce(self._sorted)
+        self._tell(repeats.groups)
+        suspects = [group.failure for group in repeats.groups if group.side == "candidate"]
+        self._gone = gone_names(self._engine, self._whole, suspects)
+        announce(repeats.learn(self._gone))
         baseline, candidate = self._suites.values()
-        for side, other in (("candidate", baseline), ("baseline", candidate)):
-            suite = self._suites[side]
-            failed = [name for name in wanted if suite.result(name).failures]
-            self._tell(side, failed)
+        while due := repeats.due():
+            self._explain([name for name in due if name not in self._explained])
+            with self._engine.budget.only_for(self._engine.budget.seconds_left / 2):
+                candidate.repeat(due, baseline)
+            baseline.repeat(due, candidate)
+            announce(repeats.settle(due))
+
+    def _sides_of(self, name: str) -> Sides:
+        return self._suites["baseline"].result(name), self._suites["candidate"].result(name)
+
+    def _explain(self, names: list[str]) -> None:
+        """Find out how these tests can be repeated, on the side where each failed."""
+        self._explained.update(names)
+        baseline, candidate = self._suites.values()
+        for suite, other in ((candidate, baseline), (baseline, candidate)):
+            failed = [name for name in names if suite.result(name).failures]
             suite.explain(failed)
             other.check_recipes([name for name in failed if not other.result(name).failures], suite)
-        while wanted:
-            with self._engine.budget.only_for(self._engine.budget.seconds_left / 2):
-                candidate.repeat(wanted, baseline)
-            baseline.repeat(wanted, candidate)
-            before, wanted = wanted, self._sort(list(wanted), policy, on_sorted)
-            wanted = {name: count for name, count in wanted.items() if count > before[name]}
 
     def _run_once(self) -> None:
         """The candidate goes first, so that nothing the baseline leaves can hide its failure."""
@@ -96,34 +119,21 @@ class SuiteGate:
         return [*whole, *dict.fromkeys(name for suite in suites for name in suite.names)]
 
     def _pair(self, name: str) -> Pair:
-        pair = Pair({}, sorted=self._sorted.get(name))
+        pair = Pair({}, sorted=self._sorted.get(name), gone=self._gone)
         for side, suite in self._suites.items():
+            if pair.sorted and pair.sorted.same_as:
+                suite.share_recipe(pair.sorted.same_as, name)
             result = pair.results[side] = suite.result(name).model_copy(update={"side": side})
             case = suite.case_of(name) if result.failures else suite.case
             target = dataclasses.replace(case.target, id=result.repro)
             pair.cases[side] = dataclasses.replace(case, target=target)
         return pair
 
-    def _sort(
-        self, names: list[str], policy: Policy, on_sorted: Callable[[Pair], None]
-    ) -> dict[str, int]:
-        """Sort what can be sorted, and return the attempts that each of the others needs."""
-        wanted = {}
-        for name in names:
-            baseline, candidate = (suite.result(name) for suite in self._suites.values())
-            outcome = sort_test(baseline, candidate, policy)
-            if isinstance(outcome, More):
-                wanted[name] = outcome.attempts
-                continue
-            self._sorted[name] = outcome
-            if outcome.category == "new":
-                on_sorted(self._pair(name))
-        return wanted
-
-    def _tell(self, side: str, failed: list[str]) -> None:
+    def _tell(self, groups: list[Group]) -> None:
         say = self._engine.progress.say
-        for name in failed[:_MOST_TOLD]:
-            result = self._suites[side].result(name)
-            say(f"{result.name} on the {side}: {result.distinct_failures[0].title}")
-        if failed[_MOST_TOLD:]:
-            say(f"{len(failed) - _MOST_TOLD} more tests fail on the {side} and are repeated.")
+        for group in groups[:_MOST_TOLD]:
+            first, *others = (self._suites[group.side].result(name).name for name in group.tests)
+            more = f" and {counted(len(others), 'more test')}" if others else ""
+            say(f"{first}{more} on the {group.side}: {group.failure.title}")
+        if rest := groups[_MOST_TOLD:]:
+            say(f"Other tests differ for {counted(len(rest), 'more cause')}.")

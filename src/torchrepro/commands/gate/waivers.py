@@ -5,9 +5,12 @@ import re
 from collections.abc import Sequence
 
 from torchrepro.commands.gate.answer import GateAnswer
+from torchrepro.commands.gate.causes import Causes, new_causes
 from torchrepro.commands.gate.model import EXPIRED, LISTS, GateFinding, by_case, by_reason
 from torchrepro.core.formats.settings import Waiver, check_reasons, waiver_for, waiver_to_paste
 from torchrepro.core.results.model import Result
+
+_Shared = tuple[str, str | None]  # a glob of tests, and their cause
 
 
 def decide(results: GateAnswer, waivers: Sequence[Waiver], today: datetime.date) -> None:
@@ -16,15 +19,33 @@ def decide(results: GateAnswer, waivers: Sequence[Waiver], today: datetime.date)
     check_reasons(waivers)
     names = {name for finding in gate.findings for name in (finding.case, *finding.ids)}
     waivers = [waiver.literal_among(names) for waiver in waivers]
-    candidates = by_case(results.results, "candidate")
-    for group in by_reason(gate.findings):
-        shared = _glob_for([finding.case for finding in group]) if len(group) > 1 else None
-        for finding in group:
-            if candidate := candidates.get((finding.suite, finding.case)):
-                _waive(finding, candidate, shared, waivers, today)
+    waivable = [finding for finding in gate.findings if finding.unwaived]
+    candidates, causes = by_case(results.results, "candidate"), Causes(results.results)
+    shared = _shared_waivers(waivable, causes)
+    for finding in waivable:
+        if candidate := candidates.get((finding.suite, finding.case)):
+            labels = [cause.label for cause in causes.of(finding)] if finding.happens else []
+            _offer_waiver(finding, candidate, shared.get(id(finding)), today)
+            _waive(finding, candidate, [] if finding.not_tried else labels, waivers, today)
     for name in LISTS:
         setattr(gate, name, [f.case for f in gate.findings if f.category == name])
+    gate.causes = new_causes(gate, results.results)
     gate.passed = results.complete and not (gate.new or gate.inconclusive or results.errors)
+
+
+def _shared_waivers(findings: list[GateFinding], causes: Causes) -> dict[int, list[_Shared]]:
+    """For tests that one waiver can cover together, by the identity of each finding."""
+    failed = [one for one in findings if one.suite and one.happens and not one.not_tried]
+    groups: list[tuple[list[GateFinding], str | None]]
+    groups = [(group, None) for group in by_reason(findings) if len(group) > 1]
+    groups += [(group.findings, group.cause.label) for group in causes.groups(failed)]
+    shared: dict[int, list[_Shared]] = {}
+    for group, cause in groups:  # the largest first
+        name = _glob_for([one.case for one in group]) if len(group) > 1 else group[0].case
+        for finding in group:
+            if len(group) > 1 or id(finding) in shared:
+                shared.setdefault(id(finding), []).append((name, cause))
+    return shared
 
 
 def _glob_for(tests: list[str]) -> str:
@@ -35,27 +56,40 @@ def _glob_for(tests: list[str]) -> str:
     return max(shared, key=len, default="") + "*"
 
 
+def _ids_of(finding: GateFinding, candidate: Result) -> list[str]:
+    return [*(finding.ids or [candidate.repro]), *filter(None, [candidate.script])]
+
+
+def _offer_waiver(
+    finding: GateFinding, candidate: Result, shared: list[_Shared] | None, today: datetime.date
+) -> None:
+    # A script's stem would also name the next script of that name, in whichever folder.
+    paths = [id for id in _ids_of(finding, candidate) if id.endswith(".py") and not candidate.area]
+    facts = (candidate.backend, candidate.build.torch, today, finding.not_tried)
+    named = shared or [(max(paths, key=len, default=candidate.repro), None)]
+    finding.waiver = "\n\n".join(waiver_to_paste(name, *facts, cause) for name, cause in named)
+
+
 def _waive(
     finding: GateFinding,
     candidate: Result,
-    shared_name: str | None,
+    causes: Sequence[str],
     waivers: Sequence[Waiver],
     today: datetime.date,
 ) -> None:
-    if finding.unwaived is None:
-        return
-    backend, torch = candidate.backend, candidate.build.torch
+    """A case with several causes needs a waiver for each, or one for the whole case."""
+    assert finding.unwaived
     finding.category = finding.unwaived
     if finding.expired:
         finding.explanation = finding.explanation.removesuffix(EXPIRED + finding.expired)
-    ids = [*(finding.ids or [candidate.repro]), *filter(None, [candidate.script])]
-    # A script's stem would also name the next script of that name, in whichever folder.
-    paths = [id for id in ids if id.endswith(".py")] if candidate.area is None else []
-    name = shared_name or max(paths, key=len, default=candidate.repro)
-    why = finding.not_tried
-    finding.waiver = waiver_to_paste(name, backend, torch, today, why)
-    named = filter(None, (waiver_for(waivers, id, backend, torch, today, why) for id in ids))
-    waiver = min(named, key=lambda one: one.has_expired(today), default=None)
+    where = (candidate.backend, candidate.build.torch, today, finding.not_tried)
+
+    def best_for(cause: str | None) -> Waiver | None:
+        named = (waiver_for(waivers, id, *where, cause) for id in _ids_of(finding, candidate))
+        return min(filter(None, named), key=lambda one: one.has_expired(today), default=None)
+
+    each = [best_for(cause) for cause in causes] or [best_for(None)]
+    waiver = max(each, key=lambda one: (one is None, bool(one and one.has_expired(today))))
     if waiver and waiver.has_expired(today):
         finding.expired = str(waiver.expires)
         finding.explanation += EXPIRED + finding.expired

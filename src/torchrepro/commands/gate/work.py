@@ -68,6 +68,7 @@ def carry_out(request: GateRequest, context: Context) -> GateAnswer:
         required=required,
         required_tests=required_tests,
         only_tests=failed.tests if failed else None,
+        repeat_for=request.seconds_for_repeats,
     )
     answer.notes += notes
     if usage:

@@ -4,10 +4,12 @@ Looking again and again would find a difference by chance, so the looks are fixe
 share the allowed error between them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from torchrepro.core.decisions.statistics import chance_of_excess, lower_bound
+from torchrepro.core.failures.causes import Cause
 
 LOOKS = (6, 12, 24, 48, 96, 192, 384)
 _MARGIN = 0.2  # a rise of the rate by this much must be ruled out
@@ -35,6 +37,9 @@ class Policy:
     exact: bool = False  # the user fixed the number of attempts
     steady: bool = False  # on record as failing every time, where it fails
     enough_to_block: int | None = None  # failures that settle it, if the baseline has none
+    most_attempts: float = LOOKS[-1]  # that there is time for, on each side
+    gone: frozenset[str] = frozenset()  # names that the baseline has, and the candidate does not
+    shown: Mapping[tuple[str, Cause], str] = field(default_factory=dict)  # new or fixed, by a test
 
     @property
     def false_alarm(self) -> float:
@@ -59,7 +64,8 @@ class More:
 def compare(baseline: Count, candidate: Count, policy: Policy) -> Decision | More:
     """Each side has run until its first failure, or long enough to rule the failure out."""
     fewest = min(baseline.attempts, candidate.attempts)
-    look = None if policy.exact else next((n for n in LOOKS if n > fewest), None)
+    looks = () if policy.exact else LOOKS
+    look = next((n for n in looks if fewest < n <= policy.most_attempts), None)
     if not candidate.failures:
         if not baseline.failures:
             return Decision("clean")

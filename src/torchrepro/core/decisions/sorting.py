@@ -16,6 +16,8 @@ from dataclasses import dataclass
 
 from torchrepro.core.decisions.rates import LOOKS, Count, More, Policy, compare
 from torchrepro.core.decisions.statistics import chance_of_excess
+from torchrepro.core.failures.causes import cause_of
+from torchrepro.core.failures.names import suspected_name
 from torchrepro.core.failures.sameness import Sameness, is_same_failure
 from torchrepro.core.failures.signatures import exception_type, is_locatable, lacks_api
 from torchrepro.core.results.model import Attempt, Category, Result
@@ -38,6 +40,7 @@ class Sorted:
     confidence: float | None = None
     waivable: bool = False  # a waiver can accept it although it is not new
     not_tried: str | None = None  # the reason, by which one waiver can accept many cases
+    same_as: str | None = None  # the test with the same cause, which was repeated in its place
 
 
 def sort_case(baseline: Result, candidate: Result, policy: Policy, *, own: bool) -> Sorted | More:
@@ -72,7 +75,7 @@ def _earned(
         return outcome
     first = candidate.attempts[0]
     if all(attempt.stage in ("collection", "setup") for attempt in candidate.attempts):
-        cause = f"{first.stage} fails: {_cause_of(first)}"
+        cause = f"{first.stage} fails: {_obstacle(first)}"
         return _untried("it never started, since on both sides", cause, first)
     for failure in candidate.distinct_failures:
         if failure.outcome != "exception" and not is_locatable(failure):
@@ -85,7 +88,7 @@ def _untried(lead: str, reason: str, failure: Attempt | None = None) -> Sorted:
     return Sorted("inconclusive", f"{lead} {reason}", failure, waivable=True, not_tried=reason)
 
 
-def _cause_of(failure: Attempt) -> str:
+def _obstacle(failure: Attempt) -> str:
     """Words that all the tests share which one broken fixture or import keeps from starting."""
     frame, is_raised = failure.users_frame, failure.outcome == "exception"
     kind = exception_type(failure) if is_raised else failure.signal or failure.outcome
@@ -130,12 +133,14 @@ def _sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | 
     if baseline.failures and not failure:
         if baseline.stopped or (baseline.failures == 1 and fewest >= LOOKS[0]):
             return Sorted("clean", candidate.summary)
+        if settled := _as_shown("fixed", baseline.distinct_failures[0], *sides, policy):
+            return settled
         if fewest < _ENOUGH_FOR_A_FIX:
             return More(_ENOUGH_FOR_A_FIX)
     sorted_ = _sort_failures(failures, baseline, candidate, policy, own=True)
     if isinstance(sorted_, Sorted):
         return dataclasses.replace(sorted_, waivable=sorted_.category == "inconclusive")
-    added = _added(failures, baseline)
+    added = added_failures(failures, baseline)
     if fewest >= _ENOUGH_FOR_RARE_WAYS and _having(candidate, added).failures == 1:
         why = f"failed so once on the candidate, and not in {fewest - 1} more runs"
         return Sorted("inconclusive", why, added[0], waivable=True)
@@ -177,7 +182,7 @@ def _doubtful(failures: list[Attempt], baseline: Result, candidate: Result) -> l
     Some races end differently each time. So rare ways that the baseline lacks are let go if
     it has as many of its own that it never repeats.
     """
-    added = _added(failures, baseline) if candidate.failures else []
+    added = added_failures(failures, baseline) if candidate.failures else []
     once = [one for one in baseline.distinct_failures if _count(baseline, one, True).failures == 1]
     scatters = once and not _is_suspect(_having(baseline, once), _having(candidate, added))
     return [
@@ -193,7 +198,8 @@ def _is_suspect(before: Count, after: Count) -> bool:
     return chance <= _SUSPECT
 
 
-def _added(failures: list[Attempt], baseline: Result) -> list[Attempt]:
+def added_failures(failures: list[Attempt], baseline: Result) -> list[Attempt]:
+    """Those that the baseline has never had."""
     return [one for one in failures if not _count(baseline, one, own=True).failures]
 
 
@@ -271,6 +277,11 @@ def _sort_failure(
 ) -> Sorted | More:
     accepted = failure.matched and not own
     before, after = (_count(side, failure, own) for side in (baseline, candidate))
+    if own and not before.failures:
+        if (name := suspected_name(failure)) in policy.gone:
+            return Sorted("new", f"the baseline has {name}, and the candidate does not", failure)
+        if settled := _as_shown("new", failure, baseline, candidate, policy):
+            return settled
     documented = accepted and candidate.expected is True and baseline.expected is False
     on_import = failure.phase == "import" and failure.outcome == "crash"
     enough = 1 if documented else _IMPORT_CRASHES_THAT_BLOCK if on_import else None
@@ -282,6 +293,17 @@ def _sort_failure(
         explanation = f"{_counts(before, after)}, as the catalogue has it"
         return Sorted("new", explanation, failure, None if policy.exact else policy.confidence)
     return outcome
+
+
+def _as_shown(
+    category: Category, failure: Attempt, baseline: Result, candidate: Result, policy: Policy
+) -> Sorted | None:
+    """Sort a test as another was, whose repeats have shown that their cause is new or fixed."""
+    other = policy.shown.get((category, cause_of(failure))) if policy.shown else None
+    if other is None:
+        return None
+    counts = _counts(_count(baseline, failure, True), _count(candidate, failure, True))
+    return Sorted(category, f"{counts}, for the same cause as {other}", failure, same_as=other)
 
 
 def _sort_counts(before: Count, after: Count, failure: Attempt, policy: Policy) -> Sorted | More:

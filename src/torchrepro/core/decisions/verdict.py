@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # a supervisor imports this module, and starts sooner without
 
 NOTHING_WRONG, FINDING, COULD_NOT_TELL = 0, 1, 2
 CANNOT_RUN_HERE = 77  # a script's exit status
-_COMMON_RACE = 0.1
+COMMON_RACE = 0.1
 OUT_OF_TIME = "the budget ended"
 INTERRUPTED = "it was interrupted"
 NO_TORCH = "it never loaded this build's torch, so it says nothing about it"
@@ -109,17 +109,21 @@ def note_on_few_attempts(results: Sequence[Result], confidence: float) -> list[s
     """Say what the user's own clean targets rule out, if a common race could have been missed."""
     clean = [r for r in results if r.status == "clean" and r.area is None]
     fewest = min(clean, key=lambda result: len(result.attempts), default=None)
-    enough = attempts_for(_COMMON_RACE, confidence)
+    enough = attempts_for(COMMON_RACE, confidence)
     if fewest is None or len(fewest.attempts) >= enough:
         return []
     count, rate = len(fewest.attempts), percent(rate_ruled_out(len(fewest.attempts), confidence))
     what = "Each clean test" if fewest.suite else fewest.name
     where = " on each side" if fewest.side else ""
-    ran = "once" if count == 1 else f"{count} times"
+    ran = how_often(count)
     return [
         f"{what} ran {ran}{where}, which only rules out a failure rate above {rate}. Ask for more"
-        f" with --attempts {enough} or --min-rate {_COMMON_RACE}."
+        f" with --attempts {enough} or --min-rate {COMMON_RACE}."
     ]
+
+
+def how_often(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
 
 
 def is_finding(result: Result, strict: bool) -> bool:

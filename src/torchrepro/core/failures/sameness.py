@@ -18,8 +18,8 @@ from torchrepro.core.failures.traces import trace_of
 from torchrepro.core.results.frames import is_users
 from torchrepro.core.results.model import Attempt
 
-_VALUE = re.compile(r"""'[^']*'|"[^"]*"|\[[^]]*]|\([^)]*\)|\S*[\d/]\S*""")
-_CHECKS = ("AssertionError", "Failed")  # the second is pytest's
+VALUE = re.compile(r"""'[^']*'|"[^"]*"|\[[^]]*]|\([^)]*\)|\S*[\d/]\S*""")
+CHECKS = ("AssertionError", "Failed")  # the second is pytest's
 
 
 class Sameness(enum.Enum):
@@ -100,9 +100,9 @@ def _is_same_exception(one: Attempt, known: Attempt) -> bool:
 def _is_users_check(attempt: Attempt) -> bool:
     frames = blamed_stack(attempt).python
     is_raised = bool(frames and is_users(frames[0].file) and "raise " in frames[0].source)
-    return bool(attempt.place) and (is_raised or exception_type(attempt) in _CHECKS)
+    return bool(attempt.place) and (is_raised or exception_type(attempt) in CHECKS)
 
 
 def _words(attempt: Attempt) -> list[str]:
     """The first line of a message, without the values in it."""
-    return _VALUE.sub(" ", first_line(attempt.message)[:500].partition(":")[2]).split()
+    return VALUE.sub(" ", first_line(attempt.message)[:500].partition(":")[2]).split()

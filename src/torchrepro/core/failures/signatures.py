@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from torchrepro.core.failures.symbols import short_name
 from torchrepro.core.formats.header import Signature
 from torchrepro.core.results.frames import GENERATED_CODE, is_users
-from torchrepro.core.results.model import Attempt, NativeFrame, Stack
+from torchrepro.core.results.model import Attempt, NativeFrame, PythonFrame, Stack
 
 # Frames that say how a process died or waited, or that Python ran, but not where the fault is.
 _MACHINERY = re.compile(
@@ -26,6 +26,10 @@ _ALLOCATOR = re.compile(
 _PYTHON_THREAD = re.compile(r"thread_run|t_bootstrap|pythread_wrapper")
 _INTERPRETER = re.compile(r"^(lib)?python\d?|^lib-dynload/|^libffi|^ld-")
 _QUOTED_FRAME = re.compile(r'File "([^"\n]+)", line (\d+)')
+_QUOTED_TRACEBACK = re.compile(
+    r"Traceback \(most recent call last\):\n(?P<frames>(?: .*\n)+)(?P<message>\S.*)"
+)
+_TRACEBACK_LINE = re.compile(r'(?m)^  File "(.+)", line (\d+), in (.+)(?:\n    (.+))?')
 _TEMPORARY_NAME = re.compile(r"^tmp\w{8}\b")
 _MOST_LINES = 12
 _SYSTEM = re.compile(r"^lib(c|m|pthread|stdc\+\+|gcc_s)[.-]")
@@ -101,6 +105,28 @@ def users_lines(attempt: Attempt, torch_files: Sequence[str] = ()) -> list[str]:
         if is_users(file) and not file.startswith(checkouts)
     )
     return list(dict.fromkeys(lines))[:_MOST_LINES]
+
+
+def _quoted_traceback(attempt: Attempt) -> re.Match[str] | None:
+    """That of a worker's exception, which its parent has raised again."""
+    return next(reversed([*_QUOTED_TRACEBACK.finditer(attempt.message)]), None)
+
+
+def raised_message(attempt: Attempt) -> str:
+    """The exception as it was first raised, in whichever process."""
+    quoted = _quoted_traceback(attempt)
+    return attempt.message[quoted.start("message") :] if quoted else attempt.message
+
+
+def raising_frames(attempt: Attempt) -> list[PythonFrame]:
+    """The frames that led to a failure, innermost first, from the worker where it began."""
+    quoted = _quoted_traceback(attempt)
+    lines = _TRACEBACK_LINE.findall(quoted["frames"]) if quoted else []
+    in_worker = [
+        PythonFrame(function=function, file=file, line=int(line), source=source.strip())
+        for file, line, function, source in reversed(lines)
+    ]
+    return [*in_worker, *blamed_stack(attempt).python]
 
 
 def first_line(message: str) -> str:

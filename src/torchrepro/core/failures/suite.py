@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from torchrepro.core.failures.classify import Failure, Observation, classify, subtest_digest
 from torchrepro.core.failures.positions import Ids
 from torchrepro.core.failures.steps import Step, SuiteSeen
+from torchrepro.core.failures.tally import Tally
 from torchrepro.core.results.model import Attempt
 
 _USUAL_STATUSES = (None, 0, 1, 5)  # pytest's: all passed, some failed, none was collected
@@ -47,6 +48,12 @@ class Pass:
     @property
     def is_over(self) -> bool:
         return self.problem is not None or (self.tests is not None and not self.left)
+
+    def tally(self, seconds: float) -> Tally:
+        if self.tests is None:
+            return Tally()
+        done, failed = sum(map(self.has_ended, self.tests)), map(self.failure_of, self.tests)
+        return Tally(len(self.tests), done, sum(map(bool, failed)), seconds)
 
     def selection(self) -> dict[str, object]:
         """What the plugin of the next process is told to run."""

@@ -36,6 +36,7 @@ class Waiver(UserTable):
     repro: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     not_tried: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
+    cause: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     backend: Backend | None = None
     torch: SpecifierText | None = None
     expires: Annotated[datetime.date, BeforeValidator(_date)] | None = None
@@ -71,6 +72,12 @@ class Waiver(UserTable):
             return self.not_tried is None
         return fnmatch.fnmatchcase(not_tried.strip(), self.not_tried.replace("[", "[[]"))
 
+    def is_for(self, cause: str | None) -> bool:
+        """One that names a cause accepts only a failure that has it."""
+        if self.cause is None or cause is None:
+            return self.cause is None
+        return fnmatch.fnmatchcase(cause.strip(), self.cause.replace("[", "[[]"))
+
     def has_expired(self, today: datetime.date) -> bool:
         return self.expires is not None and today > self.expires
 
@@ -101,10 +108,12 @@ def waiver_for(
     torch: str | None,
     today: datetime.date,
     not_tried: str | None = None,
+    cause: str | None = None,
 ) -> Waiver | None:
     """One in force if there is one, else an expired one, so that it can be named."""
     check_reasons(waivers)
     fitting = [w for w in waivers if w.covers(not_tried) and w.applies_to(repro, backend, torch)]
+    fitting = [waiver for waiver in fitting if waiver.is_for(cause)]
     return min(fitting, key=lambda waiver: waiver.has_expired(today), default=None)
 
 
@@ -114,9 +123,11 @@ def waiver_to_paste(
     torch: str | None,
     today: datetime.date,
     not_tried: str | None = None,
+    cause: str | None = None,
 ) -> str:
     lines = ["[[tool.torchrepro.waivers]]", f"repro = {json.dumps(repro, ensure_ascii=False)}"]
     lines += [f"not_tried = {json.dumps(not_tried, ensure_ascii=False)}"] if not_tried else []
+    lines += [f"cause = {json.dumps(cause, ensure_ascii=False)}"] if cause else []
     lines.append(f'reason = "{_PLACEHOLDER}"')
     lines += [f'backend = "{backend}"'] if backend else []
     if parse_version(torch or ""):

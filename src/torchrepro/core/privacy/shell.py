@@ -45,6 +45,7 @@ def _with_references(word: str, secrets: list[str]) -> str:
 
 def _quote(text: str) -> str:
     if not _UNTYPABLE.search(text):
-        return shlex.quote(text)
+        fits_double_quotes = "'" in text and not re.search(r'["$`\\!]', text)
+        return f'"{text}"' if fits_double_quotes else shlex.quote(text)
     escaped = text.replace("\\", "\\\\").replace("'", "\\'")
     return "$'" + _UNTYPABLE.sub(lambda found: f"\\x{ord(found[0]) & 0xFF:02x}", escaped) + "'"
