@@ -92,10 +92,14 @@ def source_archive(folder, name, version, requires=(), has_metadata=True):
             archive.addfile(info, io.BytesIO(text.encode()))
 
 
-def torch_wheel(folder, version, work=CLEAN, *, on_import="", megabytes=0, more=(), **keywords):
+def torch_files(version, work=CLEAN, on_import=""):
     """With work=None, this torch lacks the API."""
     source = _TORCH.format(version=version, commit=commit_of(version), on_import=on_import)
-    files = {"torch/__init__.py": source + (f"def work():\n    {work}\n" if work else "")}
+    return {"torch/__init__.py": source + (f"def work():\n    {work}\n" if work else "")}
+
+
+def torch_wheel(folder, version, work=CLEAN, *, on_import="", megabytes=0, more=(), **keywords):
+    files = torch_files(version, work, on_import)
     if megabytes:
         files["torch/lib.bin"] = os.urandom(megabytes * 1_000_000)
     return wheel(folder, "torch", version, files | dict(more), **keywords)

@@ -1,7 +1,8 @@
-"""An index for the tests of projects."""
+"""An index and a channel for the tests of projects."""
 
 import pytest
-from standin import torch_wheel, wheel
+from channel import Channel
+from standin import SEGV, torch_wheel, wheel
 
 
 @pytest.fixture
@@ -15,3 +16,15 @@ def cpu(cli, index):
     for name in ("jinja2", "requests", "setuptools", "numpy"):
         wheel(folder, name, "1.0"), wheel(cli.wheels, name, "3.0")
     return f"{index.url}/whl/cpu"
+
+
+@pytest.fixture
+def channel(tmp_path):
+    """conda-forge, on which torch.work() crashes from 2.8.0, and jinja2 has to move for that."""
+    channel = Channel(tmp_path / "channels/conda-forge")
+    for name in ("jinja2", "numpy", "requests"):
+        channel.library(name, "1.0"), channel.library(name, "2.0")
+    channel.torch("2.3.1", depends=["jinja2"])
+    channel.torch("2.4.0", depends=["jinja2"])
+    channel.torch("2.8.0", SEGV, depends=["jinja2 >=2"])
+    return channel

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from packaging.version import Version
 
-from torchrepro.builds.index.sources import DEFAULT, Source, parse_source, source_at
-from torchrepro.builds.index.wheels import Wheel, filename_in
+from torchrepro.builds.index.sources import DEFAULT, Source, conda_source, parse_source, source_at
+from torchrepro.builds.index.wheels import CondaTorch, Wheel, filename_in
 from torchrepro.builds.install.projects import Locking
 from torchrepro.builds.install.uv import UvFailed
 from torchrepro.builds.interpreters import describe
@@ -26,6 +26,7 @@ _UV_BLAMES_THE_PYTHON = re.compile(r"wheel|requires? Python|Failed to build")
 def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list[BuildSpec]:
     """Those that name no Python get the same one. Several are kept in the cache together."""
     shared = ""
+    requests = [_with_condas_python(resolver, request) for request in requests]
     if any(request.python is None and request.kind != "environment" for request in requests):
         shared = _shared_python(resolver, requests)
         resolver.provider.progress.say(f"Using Python {shared}; --python chooses another.")
@@ -38,6 +39,14 @@ def resolve_builds(resolver: Resolver, requests: Sequence[BuildRequest]) -> list
     return specs
 
 
+def _with_condas_python(resolver: Resolver, request: BuildRequest) -> BuildRequest:
+    """A conda or pixi file installs a Python of its own, which thus counts as named."""
+    if request.python or request.kind != "file":
+        return request
+    python = resolver.provider.projects.conda_python(request.file)
+    return dataclasses.replace(request, python=python)
+
+
 def _shared_python(resolver: Resolver, requests: Sequence[BuildRequest]) -> str:
     """Find the newest Python that suits all. For a pin file, only resolving it can tell."""
     undecided = [request for request in requests if request.python is None]
@@ -45,6 +54,7 @@ def _shared_python(resolver: Resolver, requests: Sequence[BuildRequest]) -> str:
     wheels = [_wheels(resolver, r, None)[0] for r in undecided if r.kind == "version"]
     # Beside an existing environment, changing Python as well would be a surprise.
     existing = [minor(describe(r.build).version) for r in requests if r.kind == "environment"]
+    existing += [str(r.python) for r in requests if r.kind == "file" and r.file.is_conda]
     errors: list[TorchreproError] = []
     will_do = None  # for the catalogue, although some other package does not build on it
     pythons = resolver.provider.pythons
@@ -104,13 +114,15 @@ def _from_file(resolver: Resolver, request: BuildRequest, python: str) -> BuildS
     if exact:
         return _with_torch_from(resolver, request, python, exact, source)
     locked = resolver.provider.projects.lock(Locking(request.file, python, source=source))
-    torch = locked.get("torch")
-    if torch is None:
+    if torch := locked.get("torch"):
+        wheels, own_source = _wheels_of(resolver, torch, python)
+    elif package := locked.conda and locked.conda.torch:
+        wheels, own_source = [CondaTorch(package.filename)], conda_source(package.channel)
+    else:
         raise NamesNoTorch(
             f"{request.build} installs no torch for Python {python} on Linux. Give the file that"
             " does, choose an --extra or --group, or give a torch version and this as --project."
         )
-    wheels, own_source = _wheels_of(resolver, torch, python)
     if request.source_beats_file or not source.is_default:
         return _with_torch_from(resolver, request, python, wheels[0].version.public, source)
     spec = resolver.pick(wheels, python, own_source)
@@ -138,7 +150,8 @@ def _torch_from_elsewhere(request: BuildRequest, python: str) -> tuple[str | Non
     try:
         pins = request.pins(python)
     except InputError:  # it may still resolve to a torch
-        return None, parse_source(request.source)
+        names_channels = request.file.is_conda and not request.source_beats_file
+        return None, DEFAULT if names_channels else parse_source(request.source)
     exact = exact_version(pins.torch)
     if request.source_beats_file:
         return exact and Version(exact).public, parse_source(request.source)
@@ -163,6 +176,8 @@ def _describe_file(resolver: Resolver, request: BuildRequest, spec: BuildSpec) -
     say = resolver.provider.progress.say
     revision = " at the baseline's revision" if request.read else ""
     say(f"{request.build}{revision} resolves to {spec.torch}, from {spec.source.name}.")
+    if spec.locked and spec.locked.get("torch") and any(one.torch for one in spec.recipes):
+        say("Its PyPI part brings that torch, which takes the place of conda's.")
     if spec.locked and spec.locked.rivals:
         say(f"It has another torch for {', '.join(spec.locked.rivals)}.")
     if spec.locked and spec.locked.problem:

@@ -51,6 +51,7 @@ class Environment:
     python: Path
     build: Build
     folder: Path | None  # None: the user's own, which is never written to
+    activated: dict[str, str] | None = field(default=None, repr=False)  # if it is conda's
     facts: Facts | None = None
     import_failure: Attempt | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -60,9 +61,14 @@ class Environment:
         dropped = {"PYTHONHOME"} if self.folder else set()
         if for_repro:
             dropped |= _NOT_FOR_REPROS - (set() if self.folder else {"PYTHONPATH"})
-        variables = {name: value for name, value in os.environ.items() if name not in dropped}
-        variables["PATH"] = os.pathsep.join([str(self.python.parent), *os.get_exec_path()])
-        if self.folder:
+        path = os.pathsep.join([str(self.python.parent), *os.get_exec_path()])
+        inherited = self.activated or {**os.environ, "PATH": path}
+        variables = {name: value for name, value in inherited.items() if name not in dropped}
+        if self.folder and self.activated:
+            variables.pop("VIRTUAL_ENV", None)
+            # Unlike a virtual environment, it would prefer the packages in ~/.local to its own.
+            variables |= {"PYTHONNOUSERSITE": "1", "TORCHREPRO_BYTECODE": "1"}
+        elif self.folder:
             variables |= {"VIRTUAL_ENV": str(self.folder), "TORCHREPRO_BYTECODE": "1"}
         else:
             variables["PYTHONDONTWRITEBYTECODE"] = "1"

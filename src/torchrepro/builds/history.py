@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from torchrepro.builds.index.sources import Source
-from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.index.wheels import CondaTorch, Wheel
 from torchrepro.builds.resolver import NoWheel, Resolver, is_nightly, source_for
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError, InputError
@@ -123,7 +123,10 @@ def _choose_python(resolver: Resolver, span: _Line, ends: list[Version]) -> str:
         problem = f"no Python has wheels for both {ends[0]} and {ends[-1]}"
         raise InputError(f"{problem}. {_offers(resolver, span)}")
     everywhere = [p for p in usable if all(p in pythons for pythons in supported.values())]
-    python = resolver.newest_obtainable(everywhere if len(ends) == 2 and everywhere else usable)
+    python = resolver.newest_obtainable(
+        everywhere if len(ends) == 2 and everywhere else usable,
+        by_conda=isinstance(span[ends[0]][0], CondaTorch),
+    )
     resolver.provider.progress.say(f"Using Python {python}; --python chooses another.")
     return python
 

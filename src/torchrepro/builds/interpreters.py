@@ -1,5 +1,6 @@
 """An interpreter that the user names, by its path or in .python-version."""
 
+import contextlib
 import functools
 import json
 import os
@@ -9,6 +10,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchrepro.builds.conda.activation import is_conda_environment
+from torchrepro.builds.index.sources import conda_source
 from torchrepro.core.errors import BrokenInterpreter, InputError
 from torchrepro.core.versions import is_python_version
 from torchrepro.files import NoSuchFile, Reader, read_text
@@ -18,6 +21,7 @@ _DESCRIBE = """
 import glob, importlib.util, json, os, re, sys
 del sys.path[0]
 spec, torch = importlib.util.find_spec("torch"), None
+folder = None
 if spec and spec.origin:
     folder = os.path.dirname(spec.origin)
     names = [p[len(folder) + 1 : -10] for p in glob.glob(glob.escape(folder) + "-*.dist-info")]
@@ -25,7 +29,7 @@ if spec and spec.origin:
     stated = [v for f in files for v in re.findall("__version__ = .(.+).", open(f).read())]
     torch = (stated + names + ["unknown"])[0]
 free_threaded = "t" if "t" in getattr(sys, "abiflags", "") else ""
-print(json.dumps(["%d.%d.%d" % sys.version_info[:3] + free_threaded, torch]))
+print(json.dumps(["%d.%d.%d" % sys.version_info[:3] + free_threaded, torch, folder]))
 """
 
 
@@ -34,6 +38,32 @@ class Interpreter:
     path: Path
     version: str
     torch: str | None = None
+    torch_folder: str | None = None
+
+    @property
+    def conda_prefix(self) -> Path | None:
+        """The conda environment that it is the Python of, perhaps through a link."""
+        if (self.path.parent.parent / "pyvenv.cfg").exists():
+            paths = [self.path]
+        else:
+            paths = [self.path, self.path.resolve()]
+        return next(filter(is_conda_environment, (path.parent.parent for path in paths)), None)
+
+    @property
+    def source(self) -> str | None:
+        """The channel of its torch, if that is conda's."""
+        return source_of_torch(Path(self.torch_folder)) if self.torch_folder else None
+
+
+def source_of_torch(folder: Path) -> str | None:
+    """Name the channel that installed torch's folder. pip may have put its own over conda's."""
+    installers = folder.parent.glob("torch-*.dist-info/INSTALLER")
+    if any(path.read_text().strip() in ("pip", "uv") for path in installers):
+        return None
+    for path in Path(os.path.normpath(folder / "../../../..")).glob("conda-meta/pytorch-[0-9]*"):
+        with contextlib.suppress(OSError, ValueError, LookupError):
+            return conda_source(json.loads(path.read_bytes())["url"].rsplit("/", 2)[0]).name
+    return None
 
 
 @functools.cache

@@ -9,16 +9,21 @@ from dataclasses import dataclass
 
 from torchrepro.builds.cache.locks import announcing
 from torchrepro.builds.cache.store import Cache, Marker, NoRoom
+from torchrepro.builds.conda.activation import activated, is_conda_environment
+from torchrepro.builds.conda.programs import Programs
+from torchrepro.builds.conda.tools import Tools
 from torchrepro.builds.environment import Environment, build_here
 from torchrepro.builds.index.client import Index
 from torchrepro.builds.index.mirror import configured_mirror
 from torchrepro.builds.install.compiler import Compiler
+from torchrepro.builds.install.conda_base import CondaBases
 from torchrepro.builds.install.copies import Copies
 from torchrepro.builds.install.installer import Installer
 from torchrepro.builds.install.projects import Projects
 from torchrepro.builds.install.pythons import Pythons
 from torchrepro.builds.install.uv import Uv
 from torchrepro.builds.interpreters import describe
+from torchrepro.builds.pins.pixi_manifest import activation_of_prefix
 from torchrepro.builds.spec import BuildSpec
 from torchrepro.core.errors import BuildError
 from torchrepro.core.progress import Progress
@@ -42,12 +47,15 @@ class Provider:
         mirror = configured_mirror()
         self.cache = cache
         self.progress = progress
-        self.index = Index(mirror, cache.root / "listings")
+        self._programs = Programs(cache.running_uv)
+        tools = Tools(self._programs, cache.conda_store)
+        self.index = Index(mirror, cache.root / "listings", tools)
         self._uv = Uv(cache.store, mirror, cache.running_uv)
         self.pythons = Pythons(self._uv, progress)
         compiler = Compiler(self._uv, self.index, self.pythons)
-        self.projects = Projects(compiler, progress)
-        self.installer = Installer(cache, compiler, progress)
+        bases = CondaBases(tools, progress)
+        self.projects = Projects(compiler, bases, progress)
+        self.installer = Installer(cache, compiler, bases, progress)
         self.on_release: Callable[[Environment], None] = lambda _: None
         self._lock = threading.RLock()
         self._opening: dict[BuildSpec, threading.Lock] = defaultdict(threading.Lock)
@@ -79,6 +87,7 @@ class Provider:
     def stop(self) -> None:
         self.is_stopped = True
         self._uv.stop()
+        self._programs.stop()
 
     def check_stopped(self) -> None:
         if self.is_stopped:
@@ -98,18 +107,26 @@ class Provider:
         with contextlib.ExitStack() as held:
             if spec.wheel is None:
                 own = describe(spec.python)
-                build = build_here(own.version, own.torch)
-                return _Lease(Environment(own.path, build, None), held.pop_all())
+                build = build_here(own.version, own.torch, source=own.source)
+                variables = None
+                if prefix := own.conda_prefix:
+                    variables = activated(prefix, activation_of_prefix(prefix))
+                return _Lease(Environment(own.path, build, None, variables), held.pop_all())
             key = self.installer.key(spec)
             held.enter_context(self.cache.using(key))
             marker = self.cache.marker(key) or self._install(spec, key)
             origin = {"source": spec.source.name, "wheel": spec.wheel.filename}
+            if spec.source.channel:  # the solver chose among the builds of that version
+                same = f"pytorch-{spec.wheel.filename.split('-')[1]}-"
+                origin["wheel"] = next(name for name in marker.wheels if name.startswith(same))
             build = build_here(marker.python, marker.torch, digest=marker.digest, **origin)
-            folder = self.cache.folder(key)
+            folder = self.cache.prefix(key)
             if (copies := Copies(folder, self.cache.root)).record.exists():
                 with self.cache.changing(key, "another run to copy a project"):
                     copies.refresh()
-            return _Lease(Environment(folder / "bin/python", build, folder), held.pop_all())
+            variables = activated(folder, spec.activation) if is_conda_environment(folder) else None
+            environment = Environment(folder / "bin/python", build, folder, variables)
+            return _Lease(environment, held.pop_all())
 
     def _install(self, spec: BuildSpec, key: str) -> Marker:
         give_up = time.monotonic() + _WAIT_FOR_OTHER_RUNS

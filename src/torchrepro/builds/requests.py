@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -11,19 +11,25 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchrepro.builds.index.wheels import Wheel, filename_in
-from torchrepro.builds.interpreters import version_of
+from torchrepro.builds.interpreters import pinned_python, version_of
 from torchrepro.core.errors import InputError, NamesNoTorch
 from torchrepro.core.formats.matrix import torch_request
 from torchrepro.core.privacy.secrets import redact
 from torchrepro.core.validation import parse_toml, subtable
+from torchrepro.core.versions import minor
 from torchrepro.files import Reader, read_text
 
 if TYPE_CHECKING:  # imported where needed: `list` and most checks read no pin file
+    from torchrepro.builds.conda.recipe import Recipe
     from torchrepro.builds.pins.file import PinFile
     from torchrepro.builds.pins.listing import Pins
 
 _ANY_PYTHON = [f"3.{sys.version_info.minor}", *(f"3.{minor}" for minor in range(15, 6, -1))]
-_IN_A_FOLDER = ("uv.lock", "poetry.lock", "pylock.toml", "pyproject.toml", "requirements.txt")
+_IN_A_FOLDER = (
+    *("uv.lock", "poetry.lock", "pylock.toml", "pixi.lock", "conda-lock.yml", "pixi.toml"),
+    *("pyproject.toml", "requirements.txt", "environment.yml", "environment.yaml"),
+)
+_NAME_NO_PACKAGE = ("requirements.txt", "setup.py", "conda-lock.yml", "environment.y")
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,18 @@ class ProjectFile:
         return PinFile(self.path, version_of(python), self.read, tuple(chosen))
 
     @property
+    def is_conda(self) -> bool:
+        from torchrepro.builds.pins import is_conda
+
+        return self.path.suffix != ".py" and is_conda(self.open(_ANY_PYTHON[0]))
+
+    def recipe(self) -> "Recipe | None":
+        """Its conda part, which is the same for every Python."""
+        from torchrepro.builds.pins import read_listing
+
+        return read_listing(self.open(_ANY_PYTHON[0])).conda if self.is_conda else None
+
+    @property
     def flags(self) -> tuple[str, ...]:
         """How a command line chooses these parts."""
         parts = {"--extra": self.extras, "--group": self.groups}
@@ -64,14 +82,16 @@ def find_project_file(
     found = [place / name for name in _IN_A_FOLDER if (place / name).is_file()]
     document = place / "pyproject.toml"
     declared = parse_toml(read_text(document), str(document)) if document in found else {}
-    lists = (("project", "dependencies"), ("project", "optional-dependencies"), ("tool", "poetry"))
+    lists: tuple[tuple[str, str], ...]
+    lists = (("project", "dependencies"), ("project", "optional-dependencies"))
+    lists += (("tool", "poetry"), ("tool", "pixi"))
     if all(subtable(declared, *path) is None for path in lists):
         found.sort(key=lambda path: path == document)  # its pins are elsewhere
     has_setup = (place / "setup.py").is_file()
     found += [place / "setup.py"] if has_setup else []
     if not found:
         raise InputError(f"--project: {place} has no {', '.join(_IN_A_FOLDER)} or setup.py")
-    says_nothing_of_it = found[0].name in ("requirements.txt", "setup.py")
+    says_nothing_of_it = found[0].name.startswith(_NAME_NO_PACKAGE)
     is_package = says_nothing_of_it and (has_setup or "build-system" in declared)
     return ProjectFile(found[0], extras, groups, place if is_package else None)
 
@@ -109,12 +129,23 @@ class BuildRequest:
             raise InputError(f"{error}, or the path of a pin file or an environment") from None
         return "version"
 
+    def with_folders_python(self) -> "BuildRequest":
+        """Take .python-version's, unless one is named or conda installs the file."""
+        if self.python or (self.kind == "file" and self.file.is_conda):
+            return self
+        return replace(self, python=pinned_python(self.read))
+
     def pins(self, python: str | None) -> "Pins":
         """Read its pins. Without a Python, take the first one that the file has a torch for."""
         from torchrepro.builds.pins import read_listing
+        from torchrepro.builds.pins.file import WrongPython
         from torchrepro.builds.pins.listing import combine
 
         errors = []
+        if (recipe := self.file.recipe()) and recipe.python:
+            if python and minor(version_of(python)) != recipe.python:
+                raise WrongPython(f"{self.build} is for Python {recipe.python}, not {python}")
+            python = recipe.python
         for file in map(self.file.open, [python] if python else _ANY_PYTHON):
             try:
                 return combine(file, read_listing(file))

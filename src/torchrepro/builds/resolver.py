@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchrepro.builds.index.sources import Source, parse_source
-from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.index.wheels import CondaTorch, Wheel
 from torchrepro.builds.install.contents import companions
 from torchrepro.builds.install.projects import Locking
 from torchrepro.builds.interpreters import describe, version_of
@@ -152,9 +152,10 @@ class Resolver:
             path = python if is_python_version(python) else str(describe(python).path)
             spec = BuildSpec(path, max(fitting, key=lambda wheel: wheel.filename), source)
             return self.with_project(spec, self.project) if self.project else spec
+        what = "build" if source.channel else "wheel"
         raise NoWheel(
-            f"torch {wheels[0].version} has no wheel for Python {python};"
-            f" it has wheels for {', '.join(self.pythons_of(wheels)) or 'no Python here'}"
+            f"torch {wheels[0].version} has no {what} for Python {python};"
+            f" it has {what}s for {', '.join(self.pythons_of(wheels)) or 'no Python here'}"
         )
 
     def with_project(self, spec: BuildSpec, project: ProjectFile) -> BuildSpec:
@@ -182,14 +183,17 @@ class Resolver:
                 for wheels, pythons in zip(builds, each, strict=True)
             )
             raise InputError(f"no one Python has wheels for all these builds: {offers}")
-        return self.newest_obtainable(common)
+        by_conda = all(isinstance(wheels[0], CondaTorch) for wheels in builds)
+        return self.newest_obtainable(common, by_conda=by_conda)
 
-    def newest_obtainable(self, pythons: Sequence[str]) -> str:
+    def newest_obtainable(self, pythons: Sequence[str], *, by_conda: bool = False) -> str:
         """Pick the newest that can be had, of those that the project allows if it allows any."""
         if project := self.project:
+            if (own := self.provider.projects.conda_python(project)) and own in pythons:
+                return own
             pythons = [python for python in pythons if _is_for(project, python)] or pythons
         newest = max(pythons, key=python_order)
-        if newest in self.provider.pythons.installed_minors():
+        if by_conda or newest in self.provider.pythons.installed_minors():
             return newest
         obtainable = (python for python in self.provider.pythons.minors() if python in pythons)
         return next(filter(self.can_have, obtainable), newest)

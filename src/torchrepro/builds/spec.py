@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from torchrepro.builds.conda.activation import Activation
+from torchrepro.builds.conda.recipe import Recipe
 from torchrepro.builds.index.sources import DEFAULT, Source
 from torchrepro.builds.index.wheels import Wheel
 from torchrepro.builds.pins.pinned import Locked
@@ -27,6 +29,15 @@ class BuildSpec:
     @property
     def torch(self) -> str | None:
         return str(self.wheel.version) if self.wheel else None
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        """The conda parts of the pin file that it is, and of the project that it holds."""
+        return [one.conda for one in (self.locked, self.installed) if one and one.conda]
+
+    @property
+    def activation(self) -> Activation:
+        return next((recipe.activation for recipe in self.recipes), Activation())
 
     @property
     def label(self) -> str:

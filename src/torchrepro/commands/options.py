@@ -56,7 +56,7 @@ class Installing(Caching, ReadingPins, Reporting):
     source: str | None = option(
         "--source SOURCE",
         "Take torch from here: `pypi`, one of PyTorch's indexes such as `cpu`, `cu128` or"
-        " `nightly-cpu`, an index URL, or a folder of wheels.",
+        " `nightly-cpu`, `conda-forge`, an index URL, or a folder of wheels.",
         "`pypi`; for nightlies, `nightly-cpu`",
     )
     backend: tuple[Literal["gloo", "nccl"], ...] = option(

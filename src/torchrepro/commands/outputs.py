@@ -26,8 +26,9 @@ _PIN_FIELDS = ("project", "torch", "to", "from_", "build")
 _IN_A_PROJECT = (
     *("pyproject.toml", "uv.lock", "poetry.lock", "pylock.toml", "requirements.txt", "setup.py"),
     *("setup.cfg", "uv.toml", ".python-version", "pytest.ini", "pytest.toml", "tox.ini"),
+    *("pixi.lock", "pixi.toml", "conda-lock.yml", "environment.yml", "environment.yaml"),
 )
-_INCLUDED = re.compile(r"(?m)^\s*(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
+_INCLUDED = re.compile(r"(?m)^\s*(?:- +)?(?:-[rc]|--requirement|--constraint)[ =]*(\S+)")
 _BETWEEN_PATHS = re.compile(r"""[\s=,:;<>|&()@'"`]+""")
 
 

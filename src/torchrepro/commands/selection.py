@@ -49,10 +49,11 @@ def _cells(resolver: Resolver, selection: Selecting, with_parts: _WithParts) -> 
             [MatrixRequest(chosen, torch, selection.source, backends, crossed=True)]
         )
     if torch:
-        python = None if python == "auto" else python or pinned_python()
         extras, groups = selection.extra, selection.group
         build = BuildRequest(torch, python, selection.source, extras=extras, groups=groups)
-        return [cell_of(resolve_builds(resolver, [with_parts(build)])[0], backends)]
+        build = with_parts(build).with_folders_python()
+        build = dataclasses.replace(build, python=None) if python == "auto" else build
+        return [cell_of(resolve_builds(resolver, [build])[0], backends)]
     if python and "/" in python:
         if resolver.project:
             raise InputError(f"{python} is used as it is, so --project needs --torch as well")

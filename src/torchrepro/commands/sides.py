@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from torchrepro.builds.interpreters import pinned_python
 from torchrepro.builds.requests import BuildRequest, name_of
 from torchrepro.catalogue.revision import Revision
 from torchrepro.commands.context import Context
@@ -35,12 +34,12 @@ def _side(
 ) -> BuildRequest:
     """Describe one side. What is given for that side alone beats what is given for both."""
     read = revision.read if revision else None
-    python = python or request.python or pinned_python(read)
+    python = python or request.python
     if python == "all":
         raise InputError("a gate compares two builds; name one Python")
     replaced = set(map(name_of, requirements))
     shared = [r for r in request.with_ if name_of(r) not in replaced]
-    return BuildRequest(
+    side = BuildRequest(
         build,
         None if python == "auto" else python,
         source or request.source,
@@ -51,3 +50,4 @@ def _side(
         extras=request.extra,
         groups=request.group,
     )
+    return side if python else side.with_folders_python()

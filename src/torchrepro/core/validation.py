@@ -1,9 +1,9 @@
 """Validation of the files that users write, with errors that name the place and the fix."""
 
 import re
-import tomllib
 from typing import Annotated, Any, TypeVar
 
+import tomli
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from torchrepro.core.errors import InputError, suggest
@@ -11,7 +11,7 @@ from torchrepro.core.errors import InputError, suggest
 T = TypeVar("T")
 Model = TypeVar("Model", bound=BaseModel)
 
-# tomllib's time and memory grow with the square of a key's length.
+# The parser's time and memory grow with the square of a key's length.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 
@@ -77,8 +77,8 @@ def parse_toml(text: str, origin: str) -> dict[str, Any]:
     if _DEEP_KEY.search(text):
         raise InputError(f"{origin}: a dotted key has more than the limit of 100 parts")
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{origin}: not valid TOML: {error}") from None
     except ValueError:
         raise InputError(f"{origin}: a number has more than the limit of 4,300 digits") from None

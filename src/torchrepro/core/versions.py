@@ -12,6 +12,12 @@ from pydantic import BeforeValidator, model_validator
 from torchrepro.core.validation import UserTable
 
 OLDEST_TORCH = Version("1.7")
+CONDA_FORGE, CONDA_PREFIX = "conda-forge", "conda:"  # a source, and what marks any other channel
+
+
+def is_conda(source: str | None) -> bool:
+    """Whether a torch from this source is a conda package, which is compiled unlike any wheel."""
+    return source == CONDA_FORGE or (source or "").startswith(CONDA_PREFIX)
 
 
 @functools.cache

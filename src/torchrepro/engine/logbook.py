@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from torchrepro.builds.cache.store import Cache
@@ -31,9 +31,12 @@ class Logbook:
     def _folder(self) -> Path:
         return self._cache.new_log_folder(self._name)
 
-    def learn_secrets(self, words: Sequence[str]) -> None:
-        """From now on, hide the credentials that these command words hold."""
-        known = {*self.secrets, *secrets_in({}, words)}
+    def learn_secrets(
+        self, words: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> None:
+        """From now on, hide the credentials that these command words and variables hold."""
+        self._variables = self._variables | secret_variables(variables or {})
+        known = {*self.secrets, *secrets_in(variables or {}, words)}
         self.secrets = sorted(known, key=len, reverse=True)
 
     def redact(self, text: str) -> str:

@@ -97,6 +97,7 @@ class Engine:
         self._case_count = max(self._case_count, case_count)
 
     def probe(self, environment: Environment) -> None:
+        self.logbook.learn_secrets((), environment.activated)
         environment.probe(self._api, functools.partial(self._run_probe, environment))
 
     def _run_probe(self, environment: Environment, argv: list[str]) -> Attempt:

@@ -49,9 +49,7 @@ def test_a_mention_of_torch_that_pins_none_is_no_cause(table):
 @pytest.mark.parametrize(
     ("name", "text", "said"),
     [
-        ("environment.yml", "name: a\ndependencies:\n  - pytorch=2.3", "conda environment"),
-        ("pixi.toml", '[workspace]\nname = "a"\nchannels = ["conda-forge"]', "pixi install"),
-        ("pixi.lock", "version: 6\nenvironments:\n  default: {}", "pixi install"),
+        ("spec.txt", "# $ conda create --name <env>\npytorch=2.3.1=cpu_0", "conda list --explicit"),
         ("Pipfile.lock", json.dumps({"_meta": {}}, indent=4), "pipenv requirements"),
         ("setup.cfg", "[metadata]\nname = a\n[options]\ninstall_requires = torch", "--project"),
         ("setup.py", "from setuptools import setup", "--project"),
@@ -63,10 +61,10 @@ def test_a_format_that_is_not_read_is_named_with_the_way_on(cli, name, text, sai
     assert (done.status, said in done.output) == (2, True)
 
 
-def test_a_pixi_project_is_never_answered_for_another_torch(cli, cpu):
+def test_a_project_with_half_of_pixis_tables_is_never_answered_for_another_torch(cli, cpu):
     project = '[project]\nname = "a"\nversion = "1"\ndependencies = ["torch"]\n'
     cli.write("pyproject.toml", project + '[tool.pixi.dependencies]\npytorch-cpu = "==2.3.1"')
     for words in (["check"], ["plan", "--torch"], ["plan", "--source=cpu", "--torch"]):
         done = cli(*words, "pyproject.toml")
-        assert (done.status, "pixi install" in done.output) == (2, True)
+        assert (done.status, "workspace's manifest" in done.output) == (2, True)
     assert "torch==2.8.0" in installed(cli, "--torch", "2.8.0", "--project", ".")

@@ -17,6 +17,7 @@ from pathlib import Path
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
+from torchrepro.builds.cache.conda_store import sweep_packages
 from torchrepro.builds.cache.locks import Waiting, locked
 from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.text import format_size
@@ -58,6 +59,7 @@ class Cache:
         root = os.environ.get("TORCHREPRO_CACHE") or platformdirs.user_cache_path("torchrepro")
         self.root = Path(root).expanduser().resolve()
         self.store = self.root / "uv"
+        self.conda_store = self.root / "conda"
         self.locks = self.root / "locks"
         self._limit = limit
         self.compared: set[str] = set()  # torch wheels between which this run goes back and forth
@@ -75,6 +77,11 @@ class Cache:
 
     def folder(self, key: str) -> Path:
         return self.root / "builds" / key
+
+    def prefix(self, key: str) -> Path:
+        """The environment itself. conda's lies deeper in the folder, whose `bin` leads to it."""
+        link = self.folder(key) / "bin"
+        return (link.parent / link.readlink() if link.is_symlink() else link).parent
 
     def marker(self, key: str) -> Marker | None:
         if not (self.folder(key) / "bin" / "python").exists():
@@ -242,7 +249,8 @@ class Cache:
         self._sweep_store(wanted)
 
     def _sweep_store(self, wanted: Collection[str]) -> None:
-        """Drop the unpacked wheels that no environment links to."""
+        """Drop the unpacked wheels and conda packages that no environment links to."""
+        sweep_packages(self.conda_store, {*wanted, *self.held_wheels()})
         kept = {"-".join(wheel.lower().split("-")[:2]) + ".dist-info" for wheel in wanted}
         unused = {
             archive for archive in self.store.glob("archive-v*/*") if not _is_needed(archive, kept)

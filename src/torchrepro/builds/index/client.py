@@ -9,9 +9,10 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from torchrepro.builds.conda.tools import Tools
 from torchrepro.builds.index.mirror import Mirror
 from torchrepro.builds.index.sources import Source
-from torchrepro.builds.index.wheels import Wheel
+from torchrepro.builds.index.wheels import CondaTorch, Wheel, filename_in
 from torchrepro.core.errors import BuildError
 from torchrepro.core.privacy.secrets import redact, without_login
 from torchrepro.files import write_text
@@ -34,7 +35,8 @@ def _trusting(bundle: str | None) -> ssl.SSLContext:
 class Index:
     """Remembers torch's listings on disk, so that a pinned version needs no network."""
 
-    def __init__(self, mirror: Mirror, folder: Path) -> None:
+    def __init__(self, mirror: Mirror, folder: Path, tools: Tools) -> None:
+        self._tools = tools
         self._mirror = mirror
         self._folder = folder
         self._fetched: dict[tuple[Source, str], list[Wheel] | BuildError] = {}
@@ -46,7 +48,7 @@ class Index:
 
     def identity(self, source: Source) -> str:
         """Names a source whatever today's credentials are."""
-        address = str(source.folder or source.url or self._mirror.url or "")
+        address = str(source.channel or source.folder or source.url or self._mirror.url or "")
         return without_login(redact(address)).rstrip("/")
 
     def remembered(self, source: Source) -> list[Wheel]:
@@ -54,7 +56,8 @@ class Index:
         if source.folder or (source, "torch") in self._fetched:
             return self.wheels(source)
         try:
-            wheels = [Wheel(*facts) for facts in json.loads(self._memo(source).read_text())]
+            kind = CondaTorch if source.channel else Wheel
+            wheels = [kind(*facts) for facts in json.loads(self._memo(source).read_text())]
             return [wheel for wheel in wheels if wheel.is_of("torch")]
         except (OSError, ValueError, TypeError):
             return []
@@ -90,6 +93,8 @@ class Index:
         return self._folder / f"{hashlib.sha256(self.identity(source).encode()).hexdigest()[:16]}"
 
     def _list(self, source: Source, project: str) -> list[Wheel]:
+        if source.channel:
+            return self._cpu_builds(source.channel)
         if source.folder:
             files = {p.name: p.stat() for p in source.folder.glob("*.whl") if p.exists()}
             return [Wheel(name, stamp=f"{s.st_size}-{s.st_mtime_ns}") for name, s in files.items()]
@@ -128,6 +133,13 @@ class Index:
             )
             for link in links
         ]
+
+    def _cpu_builds(self, channel: str) -> list[Wheel]:
+        try:
+            records = self._tools.find().search(channel, "pytorch")
+        except BuildError as error:
+            raise BuildError(f"cannot list {redact(channel)}: {error}") from None
+        return [CondaTorch(filename_in(r["url"])) for r in records if "cpu" in r["build"]]
 
     def _request(self, method: str, url: str, source: Source) -> "httpx2.Response":
         import httpx2

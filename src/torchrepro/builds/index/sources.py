@@ -7,23 +7,26 @@ from pathlib import Path
 
 from torchrepro.core.errors import InputError
 from torchrepro.core.privacy.secrets import redact, secrets_in
+from torchrepro.core.versions import CONDA_FORGE, CONDA_PREFIX
 
 _PYTORCH_INDEXES = "https://download.pytorch.org/whl"
+_CHANNELS = "https://conda.anaconda.org/"
 _PYTORCH_NAME = re.compile(r"(?:(nightly|test)-)?(cpu|xpu|cu\d{2,3}|rocm\d[\d.]*)")
 
 
 @dataclass(frozen=True)
 class Source:
-    """An index, a folder of wheels or, with neither, the user's default index."""
+    """An index, a folder of wheels, a conda channel or, with none, the user's default index."""
 
     name: str = field(compare=False)  # safe to print
     url: str | None = field(default=None, repr=False)
     folder: Path | None = None
     is_page: bool = False  # the URL is one page of links, as for pip's --find-links
+    channel: str | None = field(default=None, repr=False)
 
     @property
     def is_default(self) -> bool:
-        return self.url is None and self.folder is None
+        return self.url is None and self.folder is None and self.channel is None
 
 
 DEFAULT = Source("pypi")
@@ -38,6 +41,14 @@ def source_at(place: str, *, is_page: bool = False) -> Source:
     return Source(place, folder=Path(place))
 
 
+def conda_source(channel: str) -> Source:
+    """`channel` is a name or an address. Any mirror of conda-forge is conda-forge."""
+    name = channel.rstrip("/").removeprefix(_CHANNELS)
+    if name.rpartition("/")[2] == CONDA_FORGE:
+        return Source(CONDA_FORGE, channel=channel)
+    return Source(f"{CONDA_PREFIX}{_safe(name)}", channel=channel)
+
+
 def flavour_of(source: str | None) -> str | None:
     """`cpu` or `cu128`, if the name or address of one of PyTorch's indexes ends in that."""
     named = _PYTORCH_NAME.fullmatch((source or "").rstrip("/").rpartition("/")[2].lower())
@@ -49,6 +60,10 @@ def parse_source(text: str | None) -> Source:
     word = (text or "pypi").strip()
     if word.lower() == "pypi":
         return DEFAULT
+    if word.lower() == CONDA_FORGE:
+        return conda_source(CONDA_FORGE)
+    if word.startswith(CONDA_PREFIX) and (channel := word.removeprefix(CONDA_PREFIX)):
+        return conda_source(Path(channel).resolve().as_uri() if channel[0] in "./" else channel)
     if named := _PYTORCH_NAME.fullmatch("nightly-cpu" if word == "nightly" else word.lower()):
         root = os.environ.get("TORCHREPRO_PYTORCH_INDEX") or _PYTORCH_INDEXES
         return Source(named[0], "/".join(filter(None, (root.rstrip("/"), *named.groups()))))
@@ -59,7 +74,7 @@ def parse_source(text: str | None) -> Source:
         return replace(source_at(str(folder)), name=word)
     raise InputError(
         f"no source named {redact(word)!r}; give pypi, cpu, cu128, nightly-cpu or the like,"
-        " an index URL, or a folder of wheels"
+        " conda-forge, an index URL, or a folder of wheels"
     )
 
 

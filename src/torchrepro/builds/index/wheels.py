@@ -1,6 +1,7 @@
 """A wheel on an index, and whether it fits this machine and a Python."""
 
 import functools
+import re
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
@@ -9,7 +10,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from torchrepro.core.versions import number_of
+from torchrepro.builds.conda.packages import FILENAME
+from torchrepro.core.versions import minor, number_of, parse_version
 
 
 def filename_in(place: str) -> str:
@@ -80,3 +82,23 @@ class Wheel:
         except InvalidSpecifier:
             pass  # installers ignore it too
         return self.rank(python) is not None
+
+
+class CondaTorch(Wheel):
+    """A channel's pytorch, which takes a wheel's part wherever builds are listed and chosen."""
+
+    @functools.cached_property
+    def version(self) -> Version:
+        return Version(self.filename.split("-")[1])
+
+    def is_of(self, project: str) -> bool:
+        parts = FILENAME.fullmatch(self.filename)
+        return bool(parts and parts["name"] == "pytorch" and parse_version(parts["version"]))
+
+    @property
+    def built_for(self) -> set[str]:
+        return {f"3.{number}" for number in re.findall(r"py3\.?(\d+)", self.filename)}
+
+    def rank(self, python: str) -> int | None:
+        fits = not self.built_for or minor(number_of(python)) in self.built_for
+        return 0 if fits else None

@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from torchrepro.builds.index.client import Index
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
+from torchrepro.builds.install.provided import without_provided, write_placeholders
 from torchrepro.builds.install.pythons import Pythons
 from torchrepro.builds.install.uv import Uv, UvFailed, index_tables
 from torchrepro.builds.pins.build_settings import BuildSettings
@@ -22,6 +23,7 @@ from torchrepro.builds.pins.pinned import SIBLINGS, Locked, Pinned
 from torchrepro.core.privacy.secrets import without_login
 
 PIPS_RULES = "--index-strategy=unsafe-best-match"  # the best version on any index wins
+FIRST_INDEX = "--index-strategy=first-index"
 FIRST_THAT_FITS = "--index-strategy=unsafe-first-match"
 
 # Defaults are spelled out too, since a project's [tool.uv.pip] can change them.
@@ -52,6 +54,7 @@ class Job:
     project: Path | None = None  # a folder whose pyproject.toml uv reads by itself
     known: Sequence[Source] = ()  # indexes that the project names
     settings: BuildSettings = field(default_factory=BuildSettings)
+    provided: Sequence[Pinned] = ()  # by conda: kept wherever they fit, and then left out
 
     def adding(self, *options: str, requirements: Sequence[str] = ()) -> "Job":
         wanted = [*self.requirements, *requirements]
@@ -68,6 +71,18 @@ class Compiler:
 
     def compile(self, job: Job, python: str) -> Locked:
         """Downloads metadata only, and builds only what has none."""
+        if not job.provided:
+            return self._compile(job, python)
+        with tempfile.TemporaryDirectory(prefix="torchrepro-") as name:
+            write_placeholders(Path(name), job.provided)
+            if not any(option.startswith("--index-strategy") for option in job.options):
+                job = job.adding(FIRST_THAT_FITS)
+            indexes, preferred = [source_at(name), *job.indexes], [*job.provided, *job.preferred]
+            last = {package.name: package for package in preferred}.values()
+            locked = self._compile(replace(job, indexes=indexes, preferred=list(last)), python)
+        return replace(locked, packages=tuple(without_provided(locked.packages, job.provided)))
+
+    def _compile(self, job: Job, python: str) -> Locked:
         indexes = index_tables(*job.indexes)
         for number, login in enumerate(source for source in job.only_from.values() if source.url):
             indexes += index_tables(login, name=f"login{number}", explicit=True)  # lends its login

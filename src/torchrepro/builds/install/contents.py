@@ -8,8 +8,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from torchrepro.builds.conda.packages import CondaPackage
 from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler, Job, Unsatisfiable
+from torchrepro.builds.install.conda_base import suits
 from torchrepro.builds.install.jobs import job_within
+from torchrepro.builds.install.provided import is_provided, provided_by, without_provided
 from torchrepro.builds.pins.build_settings import BuildSettings
 from torchrepro.builds.pins.pinned import SIBLINGS, TRITON, Locked, Pinned
 from torchrepro.builds.requests import ProjectFile, name_of
@@ -48,8 +51,14 @@ def build_settings_of(spec: BuildSpec) -> BuildSettings:
 class Contents:
     """Works out the packages of one build."""
 
-    def __init__(self, spec: BuildSpec, compiler: Compiler, progress: Progress) -> None:
+    def __init__(
+        self, spec: BuildSpec, compiler: Compiler, progress: Progress, conda: Sequence[CondaPackage]
+    ) -> None:
+        """`conda` is what conda installs first, which may be torch itself."""
         assert spec.wheel
+        self._provided = provided_by(conda)
+        self._condas_torch = next((package for package in conda if package.name == "pytorch"), None)
+        self._companions = [] if self._condas_torch else companions(spec.wheel.version)
         self._spec = spec
         self._torch = spec.wheel.version
         self._compiler = compiler
@@ -69,17 +78,28 @@ class Contents:
             guests += self._compile(job)
         # A guest is a project that was not resolved with this torch, so its siblings are replaced.
         wanted += [_sibling(p.name, self._torch) for p in guests if p.name in SIBLINGS]
+        if not self._condas_torch:
+            left_out = {name for recipe in spec.recipes for name in recipe.names}
+            wanted += [_sibling(name, self._torch) for name in SIBLINGS if name in left_out]
+        wanted = [line for line in wanted if not is_provided(line, self._provided)]
+        if torch := self._condas_torch:
+            guests = [package for package in guests if suits(torch, package)]
         if spec.locked:
             base = self._from_lock(spec.locked, wanted, guests)
+        elif self._condas_torch:
+            base = self._compile(Job(wanted, preferred=guests)) if wanted else []
         else:
             base = self._from_source(wanted, guests)
         replaced = {"torch", *SIBLINGS, *(spec.installed.torchs_own if spec.installed else ())}
         libraries = {package.library: package.name for package in base if package.is_gpu_library}
         replaced |= {p.name for p in guests if libraries.get(p.library, p.name) != p.name}
-        return _merged(base, [package for package in guests if package.name not in replaced])
+        packages = _merged(base, [package for package in guests if package.name not in replaced])
+        return without_provided(packages, self._provided)
 
     def _compile(self, job: Job) -> list[Pinned]:
-        job = replace(job, settings=build_settings_of(self._spec))
+        job = replace(job, settings=build_settings_of(self._spec), provided=self._provided)
+        if self._condas_torch:  # PyPI's of the same version would bring its CUDA libraries
+            job = replace(job, constraints=[*job.constraints, f"torch==={self._torch}"])
         return list(self._compiler.compile(job, self._spec.python).packages)
 
     def _from_source(self, wanted: list[str], guests: list[Pinned]) -> list[Pinned]:
@@ -89,7 +109,7 @@ class Contents:
             job = job.adding("--refresh-package=torch")
         # PyTorch's indexes hold a few old versions of other packages, which may not fit.
         jobs = [job] if source.is_default else [job, job.adding(FIRST_THAT_FITS)]
-        packages = self._with_companions(jobs, companions(self._torch))
+        packages = self._with_companions(jobs, self._companions)
         for package in packages:
             is_stray = package.version and package.source != source
             if is_stray and _FROM_THE_SOURCE_ONLY.fullmatch(package.name):
@@ -101,10 +121,11 @@ class Contents:
 
     def _from_lock(self, locked: Locked, wanted: list[str], guests: list[Pinned]) -> list[Pinned]:
         """The lock is never resolved again, since its own tool may have overridden pins."""
-        needed = {"torch", *locked.torch_needs, *map(name_of, companions(self._torch))}
+        needed = {"torch", *locked.torch_needs, *map(name_of, self._companions)}
         whole = self._spec.installed == locked
         base = [package for package in locked.packages if whole or package.name in needed]
-        missing = [r for r in companions(self._torch) if not locked.get(name_of(r))]
+        missing = [r for r in self._companions if not locked.get(name_of(r))]
+        missing = [line for line in missing if not is_provided(line, self._provided)]
         if not (wanted or missing):
             return base
         # What is asked for by name beats the file; all else in it holds.
@@ -119,6 +140,7 @@ class Contents:
         """Resolve the first job that can be. The user's own pins come before the companions."""
         # The newest numpy may have no wheel for this Python, and takes many minutes to compile.
         unpinned = set(map(name_of, extras)) - {package.name for package in jobs[0].preferred}
+        unpinned -= {package.name for package in self._provided}
         wheels_only = [f"--only-binary={name}" for name in sorted(unpinned)]
         for added, options in ((extras, wheels_only), (extras, []), ([], [])):
             for job in jobs:

@@ -15,12 +15,16 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchrepro.builds.cache.store import Cache, Marker
-from torchrepro.builds.index.sources import Source, source_at
+from torchrepro.builds.conda.activation import activated, is_conda_environment
+from torchrepro.builds.conda.packages import CondaPackage
+from torchrepro.builds.index.sources import DEFAULT, Source, source_at
+from torchrepro.builds.index.wheels import Wheel
 from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler
+from torchrepro.builds.install.conda_base import CondaBases, in_order_of_need
 from torchrepro.builds.install.contents import Contents, build_settings_of, local_folder
 from torchrepro.builds.install.copies import BUILD_FILES, Copies, Tree
 from torchrepro.builds.install.uv import index_tables
-from torchrepro.builds.interpreters import version_of
+from torchrepro.builds.interpreters import describe, version_of
 from torchrepro.builds.pins.file import Table
 from torchrepro.builds.pins.pinned import Locked, Pinned
 from torchrepro.builds.spec import BuildSpec
@@ -37,7 +41,7 @@ from torchrepro.files import read_text
 class Package:
     """The file that a pinned package is installed from. A size is 0 where it is not known."""
 
-    pinned: Pinned
+    pinned: Pinned | CondaPackage
     filename: str
     download: int = 0  # bytes
     unpacked: int = 0
@@ -65,7 +69,10 @@ class _Batch:
 class Installer:
     """`key` names a build's folder in the cache, and `resolve` lists and sizes its packages."""
 
-    def __init__(self, cache: Cache, compiler: Compiler, progress: Progress) -> None:
+    def __init__(
+        self, cache: Cache, compiler: Compiler, bases: CondaBases, progress: Progress
+    ) -> None:
+        self._bases = bases
         self._cache = cache
         self._compiler = compiler
         self._index = compiler.index
@@ -95,20 +102,28 @@ class Installer:
             (redact(p.line), self._index.identity(p.source), p.path and _stamp(p.path))
             for p in locked.packages
         ]
-        return repr((packages, sorted(locked.torchs_own), bool(locked.problem)))
+        identity = repr((packages, sorted(locked.torchs_own), bool(locked.problem)))
+        if conda := locked.conda:
+            files = sorted((redact(p.url), p.digest or "") for p in conda.packages)
+            identity += repr((files, sorted(conda.names)))
+        return identity
 
     def _resolve(self, spec: BuildSpec) -> Resolution:
         """Downloads metadata only."""
         try:
-            pinned = Contents(spec, self._compiler, self._progress).packages()
+            conda = self._bases.packages_of(spec)
+            pinned = Contents(spec, self._compiler, self._progress, conda).packages()
         except BuildError as error:
             raise BuildError(f"cannot resolve {spec.label}:\n{error}") from None
         with ThreadPoolExecutor(8) as pool:
-            return Resolution(list(pool.map(lambda package: self._package(spec, package), pinned)))
+            wheels = pool.map(lambda package: self._package(spec, package), pinned)
+            return Resolution([*pool.map(self._conda_package, conda), *wheels])
 
     def install(self, spec: BuildSpec) -> Marker:
         """Make room for a build and install it. The caller holds the lock for that."""
-        python, key = self._compiler.pythons.get(spec.python), self.key(spec)
+        key = self.key(spec)
+        is_condas = bool(spec.source.channel or spec.recipes)
+        python = None if is_condas else self._compiler.pythons.get(spec.python)
         self._progress.status(f"resolving {spec.label}")
         resolution = self.resolve(spec)
         missing = resolution.missing(self._cache.held_wheels())
@@ -126,14 +141,17 @@ class Installer:
             )
             folder = self._cache.folder(key)
             try:
-                self._compiler.uv.run("venv", "--no-project", "--python", python.path, folder)
+                if python:
+                    self._compiler.uv.run("venv", "--no-project", "--python", python.path, folder)
+                else:
+                    folder = self._create_with_conda(folder, spec, resolution.packages)
                 self._fill(folder, spec, resolution.packages)
                 marker = Marker(
-                    python=python.version,
+                    python=(python or describe(str(folder))).version,
                     torch=str(spec.torch),
                     source=spec.source.name,
                     wheels=wheels,
-                    digest=_digest_of_torch(folder, spec),
+                    digest=None if spec.source.channel else _digest_of_torch(folder, spec),
                 )
                 self._cache.finish(key, marker)
             except BaseException as error:
@@ -149,29 +167,46 @@ class Installer:
             )
         return marker
 
+    def _create_with_conda(self, folder: Path, spec: BuildSpec, packages: list[Package]) -> Path:
+        """Give the environment, which lies below the folder."""
+        tool = self._bases.tools.find(prefer_pixi=any(recipe.is_pixi for recipe in spec.recipes))
+        listed = [one.pinned for one in packages if isinstance(one.pinned, CondaPackage)]
+        self._progress.status(f"installing {spec.label} with {os.path.basename(tool.path)}")
+        folder.mkdir(parents=True)
+        # Two of conda cannot share a store.
+        with self._cache.changing("conda", "another install of conda packages"):
+            prefix = tool.create(folder, in_order_of_need(listed))
+        (folder / "bin").symlink_to(prefix.relative_to(folder) / "bin")
+        return prefix
+
     def _fill(self, folder: Path, spec: BuildSpec, packages: list[Package]) -> None:
         """One install for each index, so that no package can come from another."""
         settings = build_settings_of(spec)
-        pinned = [package.pinned for package in packages]
+        files = {one.pinned: one.filename for one in packages if isinstance(one.pinned, Pinned)}
+        pinned = list(files)
         projects = [package.path for package in pinned if package.path and package.is_folder]
         copies = Copies(folder, self._cache.root).make(projects)
         batches: dict[_Batch, list[str]] = {}
-        for package, found in zip(pinned, packages, strict=True):
+        for package, filename in files.items():
             matched = settings.matched_by(package.name)
             batch = _Batch(
                 package.source,
-                settings.sees_environment(package.name, found.filename.endswith(".whl")),
+                settings.sees_environment(package.name, filename.endswith(".whl")),
                 tuple(dict.fromkeys(other.source for other in pinned if other.name in matched)),
             )
             if package.path in copies:
                 package = replace(package, url=copies[package.path].as_uri())
             batches.setdefault(batch, []).append(package.line)
         table = settings.for_installing({p.name: p.requirement for p in pinned if p.name})
+        # A package that is compiled here may need conda's compiler.
+        is_condas = batches and is_conda_environment(folder)
+        variables = activated(folder, spec.activation).items() if is_condas else ()
+        added = {name: value for name, value in variables if os.environ.get(name) != value}
         for batch in sorted(batches, key=lambda batch: batch.sees_environment):
             # uv retries a failed request, but not every download that breaks off.
             for tries_left in (1, 0):
                 try:
-                    self._install(folder, spec, batch, batches[batch], table)
+                    self._install(folder, spec, batch, batches[batch], table, added)
                     break
                 except BuildError as error:
                     is_lasting = "Hash mismatch" in str(error) or "Failed to build" in str(error)
@@ -179,7 +214,13 @@ class Installer:
                         raise
 
     def _install(
-        self, folder: Path, spec: BuildSpec, batch: _Batch, lines: list[str], settings: Table
+        self,
+        folder: Path,
+        spec: BuildSpec,
+        batch: _Batch,
+        lines: list[str],
+        settings: Table,
+        variables: dict[str, str],
     ) -> None:
         def show(line: str) -> None:
             self._progress.status(f"installing {spec.label}: {line.strip().lower()}")
@@ -198,7 +239,12 @@ class Installer:
                 indexes=index_tables(batch.source, *batch.build_sources),
                 on_line=show,
                 settings=settings,
+                variables=variables,
             )
+
+    def _conda_package(self, package: CondaPackage) -> Package:
+        size = package.size or self._index.size_of(Wheel("", url=package.url), DEFAULT)
+        return Package(package, package.filename, size, size * 6)  # with the archive, for a time
 
     def _package(self, spec: BuildSpec, package: Pinned) -> Package:
         wheel, source = package.wheel, package.source

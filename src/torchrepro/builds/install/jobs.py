@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
-from torchrepro.builds.install.compiler import PIPS_RULES, Job
+from torchrepro.builds.install.compiler import FIRST_INDEX, PIPS_RULES, Job
 from torchrepro.builds.pins import pyproject
 from torchrepro.builds.pins.file import PinFile
 from torchrepro.builds.pins.listing import Listed, Listing, is_public
@@ -34,13 +34,14 @@ def flat_job(listing: Listing, root: str = "") -> Job:
         indexes, default = [default, *indexes], DEFAULT
     wanted = [entry for entry in listing.entries if not entry.constraint]
     limits = [entry for entry in listing.entries if entry.constraint and entry.name]
+    is_pixi = listing.conda and listing.conda.is_pixi
     return Job(
         requirements=[_line(entry, root) for entry in wanted],
         constraints=[str(replace(entry, extras=())) for entry in limits],
         indexes=[index for index in indexes if index != default],
         default=default,
         only_from={entry.name: index_at(entry.index) for entry in wanted if entry.index},
-        options=[PIPS_RULES, *listing.options],
+        options=[FIRST_INDEX if is_pixi else PIPS_RULES, *listing.options],
     )
 
 

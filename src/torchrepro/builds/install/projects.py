@@ -10,10 +10,13 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from torchrepro.builds.conda.recipe import Recipe
 from torchrepro.builds.index.mirror import with_credentials
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
 from torchrepro.builds.install.compiler import Compiler, Job, Unsatisfiable
+from torchrepro.builds.install.conda_base import CondaBases
 from torchrepro.builds.install.jobs import flat_job, index_at, job_for, job_within
+from torchrepro.builds.install.provided import provided_by
 from torchrepro.builds.install.shadow import shadow
 from torchrepro.builds.install.uv_export import export
 from torchrepro.builds.pins import read_listing, uv_settings
@@ -22,10 +25,10 @@ from torchrepro.builds.pins.file import PinFile, Table, WrongPython
 from torchrepro.builds.pins.listing import Listed, Listing, is_public
 from torchrepro.builds.pins.pinned import Locked, Pinned
 from torchrepro.builds.requests import ProjectFile, exact_version
-from torchrepro.core.errors import BuildError
+from torchrepro.core.errors import BuildError, InputError
 from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.progress import Progress
-from torchrepro.core.versions import allows
+from torchrepro.core.versions import allows, minor
 from torchrepro.files import NoSuchFile
 
 _REQUIRED_UV = re.compile(r"(?m)^required-version\s*=.*$")  # we have only the one
@@ -45,11 +48,30 @@ class Locking:
 class Projects:
     """`lock` gives every package of a project its version and origin, once in a run."""
 
-    def __init__(self, compiler: Compiler, progress: Progress) -> None:
+    def __init__(self, compiler: Compiler, bases: CondaBases, progress: Progress) -> None:
+        self._bases = bases
         self._uv = compiler.uv
         self._compile = compiler.compile
         self._progress = progress
         self.lock = functools.cache(self._lock)
+
+    def conda_python(self, project: ProjectFile) -> str | None:
+        """The Python that a conda or pixi file installs, if it is one. This may take a solve."""
+        if (recipe := project.recipe()) is None:
+            return None
+        return recipe.python or self._settle(project, recipe, None).python
+
+    def _settle(
+        self, project: ProjectFile, recipe: Recipe, python: str | None, without_torch: bool = False
+    ) -> Recipe:
+        self._progress.status(f"solving {project.path}")
+        try:
+            recipe = self._bases.settle(recipe, python, without_torch=without_torch)
+        except BuildError as error:
+            raise type(error)(f"cannot solve {project.path}: {error}") from None
+        if recipe.python is None:
+            raise InputError(f"{project.path} installs no Python. Add it, and lock it again.")
+        return recipe
 
     def _lock(self, asked: Locking) -> Locked:
         project, file = asked.project, asked.project.open(asked.python)
@@ -61,6 +83,11 @@ class Projects:
             raise file.error(listing.unread_pin)
         if not allows(bound := listing.requires_python, file.python):
             raise WrongPython(f"{project.path} requires Python {bound}, not {file.python}")
+        if listing.conda:
+            if (python := listing.conda.python) not in (None, minor(file.python)):
+                raise WrongPython(f"{project.path} is for Python {python}, not {file.python}")
+            recipe = self._settle(project, listing.conda, asked.python, asked.without_torch)
+            listing = replace(listing, conda=recipe)
         try:
             locked = self._packages(asked, file, listing)
         except BuildError as error:
@@ -78,17 +105,21 @@ class Projects:
         settings = BuildSettings.of(file, listing)
         if listing.kind == "uv.lock":
             listing = export(self._uv, file, listing)
-        if listing.kind == "lock":
+        if listing.kind == "lock" or (listing.conda and not listing.entries):
             locked = Locked(tuple(_pinned(entry, known) for entry in listing.entries))
             needs = listing.torch_dependencies
         else:
             with shadow(_differences(asked.project, file, listing)) as root:
                 job = job_for(file, listing, root, known)
                 job = replace(job, without_torch=asked.without_torch, settings=settings)
+                if listing.conda:
+                    job = replace(job, provided=provided_by(listing.conda.packages))
                 locked = _out_of(root, self._resolve(asked, job, listing), listing)
             needs = None if asked.without_torch else locked.torch_needs
+        if listing.conda and listing.conda.torch_specs and not locked.get("torch"):
+            needs = frozenset()  # conda installs them
         needs = self._needs(asked, locked, listing) if needs is None else needs
-        return replace(locked, torch_needs=needs, settings=settings)
+        return replace(locked, torch_needs=needs, settings=settings, conda=listing.conda)
 
     def _resolve(self, asked: Locking, job: Job, listing: Listing) -> Locked:
         job, python = replace(job, indexes=[asked.source, *job.indexes]), asked.python
@@ -101,7 +132,7 @@ class Projects:
                 raise
             return self._compile(job, python)
         except BuildError as error:  # some package cannot be fetched or built
-            alone = None if job.without_torch else _torch_alone(listing)
+            alone = None if job.without_torch or job.provided else _torch_alone(listing)
             if alone is None:
                 raise
             # uv's cache will do, unless an index that is out of reach might have torch.

@@ -144,5 +144,5 @@ def index_tables(*sources: Source, **keys: object) -> list[Table]:
     return [
         {"url": s.url or str(s.folder), **(flat if s.folder or s.is_page else simple), **keys}
         for s in dict.fromkeys(sources)
-        if not s.is_default
+        if not (s.is_default or s.channel)
     ]

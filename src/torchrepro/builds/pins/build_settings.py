@@ -53,6 +53,10 @@ class BuildSettings(_Table):
             table = uv_settings.find(file)
             if listing and listing.kind == "requirements":
                 table = _as_for_pip(table, listing.options)
+            if listing and listing.conda:
+                names = [*table.get("no-build-isolation-package", []), *listing.unisolated]
+                table = table | {"no-build-isolation-package": [n for n in names if n != ":all:"]}
+                table |= {"no-build-isolation": True} if ":all:" in names else {}
             try:
                 settings = cls.model_validate(table)
             except ValidationError as error:

@@ -1,10 +1,16 @@
-"""The files that a uv.lock or a pylock.toml lists for a package, and which one gets installed."""
+"""The files that a lock lists for a package, and which one gets installed."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
 
 from packaging.utils import canonicalize_name
 
 from torchrepro.builds.index.wheels import Wheel, filename_in
-from torchrepro.builds.pins.file import Table
+from torchrepro.builds.pins.file import PinFile, Table
+from torchrepro.builds.pins.listing import Listed
 
+# How the public index and its mirrors lay out their files.
+PUBLIC_FILE = re.compile(r"://.*/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+$")
 _HASHES = ("sha256", "sha512", "sha384", "blake2b", "md5")
 
 
@@ -39,3 +45,24 @@ def hashes_to_check(package: Table, python: str) -> tuple[str, ...]:
     hashes = downloads_of(package)
     can_check = all(hashes.values()) or hashes[installed_one(package, python)]
     return tuple(filter(None, hashes.values())) if can_check else ()
+
+
+def locked_file(
+    file: PinFile, name: str, version: str | None, place: str, sha256: str | None
+) -> Listed:
+    """For pixi and conda-lock, which list only the one file, folder or commit to install."""
+    name, parts = canonicalize_name(name), urlsplit(place := place.removeprefix("direct+"))
+    if place.startswith("git+"):
+        if not re.fullmatch(r"[0-9a-f]{40}", parts.fragment):
+            return Listed(name, url=place)
+        # pixi has the branch in the query or after an @, and the commit last.
+        path, query = parts.path.partition("@")[0], parse_qs(parts.query)
+        repository = f"{parts.scheme}://{parts.netloc}{path}"
+        subdirectory = next(iter(query.get("subdirectory", [])), None)
+        return Listed(name, url=file.git_url(repository, parts.fragment, subdirectory))
+    is_archive = parts.path.endswith((".whl", ".tar.gz", ".zip"))
+    hashes = (f"sha256:{sha256}",) if sha256 and is_archive else ()
+    place = re.sub(r"#sha256=\w+$", "", place)
+    if version and PUBLIC_FILE.search(place):
+        return Listed(name, f"=={version}", hashes=hashes)
+    return Listed(name, url=file.url(place), hashes=hashes)

@@ -15,6 +15,7 @@ from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from torchrepro.core.errors import InputError
+from torchrepro.core.formats.yaml import parse_yaml
 from torchrepro.core.validation import parse_toml
 from torchrepro.core.versions import number_of
 from torchrepro.files import NoSuchFile, Reader, read_text
@@ -22,6 +23,7 @@ from torchrepro.files import NoSuchFile, Reader, read_text
 Table = dict[str, Any]
 
 _TABLE_HEADER = re.compile(r"^\[+[\w.-]+\]+\s*$", re.MULTILINE)
+_YAML_KEY = re.compile(r"(?m)^ *[\"']?(channels|dependencies|environments|package)[\"']? *:(\s|$)")
 _URL = re.compile(r"\S*(://|:\S+@)\S*")
 _EXTRA_TEST = re.compile(r"""\bextra\s*(?P<test>==|!=)\s*['"](?P<name>[^'"]*)['"]""")
 
@@ -63,6 +65,18 @@ class PinFile:
     @cached_property
     def toml(self) -> Table:
         return parse_toml(self.text, str(self.path))
+
+    @cached_property
+    def yaml(self) -> Table:
+        """Empty for a file that is no YAML by its name, and has none of conda's or pixi's keys."""
+        if self.path.suffix not in (".yml", ".yaml") and (
+            self.is_toml or not _YAML_KEY.search(self.text)
+        ):
+            return {}
+        document = parse_yaml(self.text, str(self.path))
+        if not isinstance(document, dict):
+            raise self.error("has no keys. Put its packages under `dependencies:`.")
+        return document
 
     def error(self, message: str, kind: type[InputError] = InputError) -> InputError:
         """Make a refusal that names the file, and shows no URL, since any part may be a token."""
@@ -130,6 +144,10 @@ class PinFile:
         location = self.location(place)
         url = location if "://" in location else Path(location).as_uri()
         return f"{url}#subdirectory={subdirectory}" if subdirectory else url
+
+    def channel(self, name: str) -> str:
+        """A conda channel's name as it is, and a path as a URL."""
+        return self.url(name) if name.startswith((".", "/")) else name.rstrip("/")
 
     def git_url(self, repository: str, revision: str | None, subdirectory: str | None) -> str:
         repository = re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", repository)  # the scp form

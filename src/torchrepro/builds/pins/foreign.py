@@ -5,18 +5,14 @@ from collections.abc import Iterator
 
 from torchrepro.builds.pins.file import PinFile, Table
 
-_CONDA = "Create the environment, and give its folder as the build."
-_PIXI = "Run `pixi install`, and give .pixi/envs/default as the build."
+_CONDA = "Give the output of `conda list --explicit` or of `conda env export`."
 _PIPENV = "Give the output of `pipenv requirements`, or the environment's folder as the build."
 _SETUPTOOLS = "Give a torch version as the build, and the project's folder as --project."
-_DOCKER = "Give the file that it installs from, or run inside the image with --python PATH."
+_DOCKER = "Give the file that it installs from, or run torchrepro inside the image."
 
 # What each is, how its name or content tells, and what to do instead. The first that fits is named.
 _FORMATS = (
-    ("a pixi lock", r"\Aversion: \d+\s+(platforms|environments):", _PIXI),
-    ("a conda lock", r"^@EXPLICIT|^\s+content_hash:|^# \$ conda create", _CONDA),
-    ("a conda environment file", r"^(channels|dependencies):\s*(#.*|\[.*)?$", _CONDA),
-    ("a pixi manifest", r"^\[(workspace|project)\](\n(?!\[).*)*\nchannels\s*=", _PIXI),
+    ("a list of conda's", r"^# \$ conda create(?![\s\S]*^@EXPLICIT)", _CONDA),
     ("a Pipfile.lock", r'\A\s*\{\s*"_meta"', _PIPENV),
     ("a Pipfile, not a pyproject.toml", r"^\[(dev-)?packages\]", _PIPENV),
     ("a PDM lock", r"^lock_version = ", "Give the output of `pdm export`."),
@@ -37,7 +33,7 @@ _READ_TABLES = (
 _HOLDS_PINS = re.compile(r"dep(s|endenc)|require|overrid|constraint")
 _TORCH = r"(?i)\s*(\S+::)?(torch|pytorch(-cpu|-gpu)?|libtorch)"  # conda's names too
 _TORCH_PIN = re.compile(_TORCH + r"\s*(\[.*\])?\s*\(?([=<>~!@]|\s\d)")
-_WAYS_ON = {"pixi": _PIXI, "conda-lock": _CONDA}
+_WAYS_ON = {"pixi": "Give the workspace's manifest.", "conda-lock": "Give the conda-lock.yml."}
 
 
 def refuse(file: PinFile) -> None:

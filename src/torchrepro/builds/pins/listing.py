@@ -9,9 +9,12 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
+from torchrepro.builds.conda.recipe import Recipe
+from torchrepro.builds.index.sources import conda_source
 from torchrepro.builds.index.wheels import filename_in
 from torchrepro.builds.pins.file import Choice, PinFile
 from torchrepro.core.errors import NamesNoTorch, suggest
+from torchrepro.core.versions import number_of
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Pins:
     """The torch that a file asks for, and where the file looks for it."""
 
     torch: Requirement  # without a marker; may be a range or a URL
-    source: str | None  # a URL or a folder of wheels; None for the public index
+    source: str | None  # a URL, a folder of wheels or a conda source; None for the public index
     indexes: tuple[str, ...]  # the others, apart from the public one
     find_links: tuple[str, ...]
     requires_python: str | None
@@ -75,13 +78,15 @@ class Listing:
     chosen: tuple[Choice, ...] = ()
     rivals: tuple[Choice, ...] = ()  # optional parts that were not chosen and have another torch
     unread_pin: str | None = None  # the refusal, if torch is also pinned where we do not read
+    conda: Recipe | None = None  # the entries are then its PyPI part
+    unisolated: list[str] = field(default_factory=list)  # what pixi builds without isolation
 
 
 def choose(
     file: PinFile, listing_of: Callable[[PinFile], Listing], choices: list[Choice], *, locked: bool
 ) -> Listing:
     """List what was chosen. If that has no torch, add the part that has, provided all agree."""
-    _check_chosen(file, choices)
+    check_chosen(file, choices)
     files = {None: file} | {part: replace(file, chosen=(*file.chosen, part)) for part in choices}
     listings = {choice: listing_of(file) for choice, file in files.items()}
     found = {
@@ -92,22 +97,26 @@ def choose(
     # An extra that only narrows the project's own range is no rival to it.
     versions_matter = locked or None not in found
     variants = {
-        choice: frozenset((t.specifier if versions_matter else "", t.url, t.index) for t in torches)
+        choice: (
+            frozenset((t.specifier if versions_matter else "", t.url, t.index) for t in torches),
+            frozenset(conda.torch_specs if (conda := listings[choice].conda) else ()),
+        )
         for choice, torches in found.items()
     }
     first = next(iter(found), None)
     rivals = tuple(choice for choice in found if choice and variants[choice] != variants[first])
     if rivals and first:
         names = ", ".join(" ".join(choice) for choice in found if choice)
+        export = ", or give the output of `uv export` or `poetry export`"
         raise file.error(
-            f"torch differs between {names}. Choose one with --extra NAME or --group NAME,"
-            " or give the output of `uv export` or `poetry export`."
+            f"torch differs between {names}. Choose one with --extra NAME or --group NAME"
+            f"{'' if listings[first].conda else export}."
         )
     rivals = () if file.chosen else rivals
     return replace(listings[first], chosen=files[first].chosen, rivals=rivals)
 
 
-def _check_chosen(file: PinFile, choices: list[Choice]) -> None:
+def check_chosen(file: PinFile, choices: list[Choice]) -> None:
     for kind, name in file.chosen:
         known = _unique(canonicalize_name(part.name) for part in choices if part.kind == kind)
         if canonicalize_name(name) not in known:
@@ -125,6 +134,13 @@ def combine(file: PinFile, listing: Listing) -> Pins:
             f"{file.path}: names no torch for Python {file.python} on Linux. "
             "Give the file that pins torch, another Python, or a torch version."
         )
+    if recipe := listing.conda:
+        own = recipe.python
+        listing = replace(listing, requires_python=own and f"=={number_of(own)}.*")
+        if recipe.torch_specs and torches[0].index == _source_of(recipe):
+            with file.refusing_malformed():
+                torch = _intersect(file, torches)
+            return Pins(torch, torches[0].index, (), (), listing.requires_python)
     sources = _unique(entry.index for entry in torches)
     if len(sources) > 1:
         raise file.error("torch is taken from more than one index. Keep one for Linux.")
@@ -142,7 +158,26 @@ def combine(file: PinFile, listing: Listing) -> Pins:
 
 
 def _torches(listing: Listing) -> list[Listed]:
-    return [entry for entry in listing.entries if entry.name == "torch"]
+    """PyPI's packages are installed after conda's, so another torch among them takes its place."""
+    torches = [entry for entry in listing.entries if entry.name == "torch"]
+    if not (listing.conda and listing.conda.torch_specs):
+        return torches
+    exact, source = _unique(s.exact for s in listing.conda.torch_specs), _source_of(listing.conda)
+    if not exact:  # only solving can tell
+        return [Listed("torch", index=source)]
+    if any(
+        listing.kind == "lock" or torch.url or not SpecifierSet(torch.specifier).contains(exact[0])
+        for torch in torches
+    ):
+        return torches
+    return [Listed("torch", f"=={version}", index=source) for version in exact]
+
+
+def _source_of(recipe: Recipe) -> str:
+    """Before solving, a guess: the channel named with torch, else PyTorch's own, else the first."""
+    named = [spec.channel for spec in recipe.torch_specs if spec.channel]
+    named += [channel for channel in recipe.channels if channel == "pytorch"]
+    return conda_source([*named, *recipe.channels, "conda-forge"][0]).name
 
 
 def _unique(values: Iterable[str | None]) -> tuple[str, ...]:

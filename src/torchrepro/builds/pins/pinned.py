@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from torchrepro.builds.conda.recipe import Recipe
 from torchrepro.builds.index.sources import DEFAULT, Source
 from torchrepro.builds.index.wheels import Wheel, filename_in
 from torchrepro.builds.pins.build_settings import BuildSettings
@@ -87,6 +88,7 @@ class Locked:
     problem: str | None = None  # why the rest is missing, if only torch's part could be resolved
     rivals: tuple[str, ...] = field(default=(), compare=False)  # flags that give another torch
     settings: BuildSettings = field(default_factory=BuildSettings, repr=False)
+    conda: Recipe | None = field(default=None, repr=False)  # `packages` are installed on top of it
 
     @property
     def torchs_own(self) -> frozenset[str]:

@@ -1,18 +1,19 @@
 """pylock.toml (PEP 751): a flat list in which each package carries its own marker."""
 
-import re
 from dataclasses import replace
 from functools import partial
 
 from packaging.utils import canonicalize_name
 
-from torchrepro.builds.pins.downloads import downloads_of, hashes_to_check, installed_one
+from torchrepro.builds.pins.downloads import (
+    PUBLIC_FILE,
+    downloads_of,
+    hashes_to_check,
+    installed_one,
+)
 from torchrepro.builds.pins.file import Choice, PinFile, Table
 from torchrepro.builds.pins.graph import reachable
 from torchrepro.builds.pins.listing import Listed, Listing, choose
-
-# How the public index and its mirrors lay out their files.
-_PUBLIC_FILE = re.compile(r"://.*/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/]+$")
 
 
 def parse(file: PinFile) -> Listing:
@@ -48,7 +49,7 @@ def _entry(file: PinFile, package: Table) -> Listed:
         return replace(entry, url=url.replace("git+", f"{direct['type']}+", 1))
     index = package.get("index") and file.location(package["index"])
     # `pip lock` and `uv pip compile` record no index, so only the file says where it is from.
-    if index or all(map(_PUBLIC_FILE.search, downloads_of(package))):
+    if index or all(map(PUBLIC_FILE.search, downloads_of(package))):
         return replace(entry, specifier=f"=={package['version']}", index=index)
     return replace(entry, url=file.url(installed_one(package, file.python)))
 

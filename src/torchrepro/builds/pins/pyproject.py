@@ -69,6 +69,18 @@ def listing_of(document: Table, file: PinFile) -> Listing:
     return listing
 
 
+def entries_of_parts(file: PinFile, names: Collection[str]) -> list[Listed]:
+    """For pixi, to which extras and groups are alike, and the project's own are `default`."""
+    document = {key: file.toml.get(key, {}) for key in ("project", "dependency-groups")}
+    if "default" not in names:
+        document["project"] = document["project"] | {"dependencies": []}
+    chosen = tuple(Choice(kind, name) for kind in ("extra", "group") for name in names)
+    document["tool"] = {"uv": {"default-groups": []}}
+    entries, active = _declared(replace(file, chosen=chosen), document)
+    uv = file.toml["tool"].get("uv", {})
+    return [_with_source(file, uv, entry, active) for entry in entries]
+
+
 def default_groups(document: Table, groups: Collection[str] | None = None) -> list[str]:
     """Name those that `uv sync` takes without being asked, of `groups` or else the document's."""
     groups = document.get("dependency-groups", {}) if groups is None else groups

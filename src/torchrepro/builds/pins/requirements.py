@@ -14,21 +14,24 @@ from torchrepro.builds.pins.listing import Listed, Listing
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
-def parse(file: PinFile) -> Listing:
+def parse(file: PinFile, text: str | None = None) -> Listing:
+    """`text` is the part of another kind of file that holds requirements."""
     listing = Listing()
-    _add(file, listing, constraint=False, parents=())
+    _add(file, file.text if text is None else text, listing, constraint=False, parents=())
     if listing.no_index:
         listing.default_index = next(iter(listing.find_links), None)
         listing.indexes.clear()
     return listing
 
 
-def _add(file: PinFile, listing: Listing, *, constraint: bool, parents: tuple[str, ...]) -> None:
+def _add(
+    file: PinFile, text: str, listing: Listing, *, constraint: bool, parents: tuple[str, ...]
+) -> None:
     """Follow includes too, since the library would take them from the disk at any revision."""
     import pip_requirements_parser as pip  # slow to import, and only this format needs it
 
     parents = (*parents, os.path.abspath(file.path))
-    lines = (line for line in pip.preprocess(file.text) if not isinstance(line, pip.CommentLine))
+    lines = (line for line in pip.preprocess(text) if not isinstance(line, pip.CommentLine))
     for number, written in lines:
         expanded = _expand(file, number, " ".join(written.split()))
         try:
@@ -45,7 +48,7 @@ def _add(file: PinFile, listing: Listing, *, constraint: bool, parents: tuple[st
             for targets, limits in (options.requirements, constraint), (options.constraints, True):
                 for target in targets or ():
                     included = _included(file, number, target, parents)
-                    _add(included, listing, constraint=limits, parents=parents)
+                    _add(included, included.text, listing, constraint=limits, parents=parents)
         elif file.applies(requirement.marker):
             hashes = tuple(re.findall(r"--hash[= ](\w+:\w+)", expanded))
             entry = replace(_entry(file, requirement), constraint=constraint, hashes=hashes)

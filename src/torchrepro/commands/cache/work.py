@@ -46,6 +46,6 @@ def _prune(store: Cache, *, everything: bool) -> int:
         if everything or (usage := store.usage()) > store.limit(usage):
             store.evict(entry)
     if everything and not store.entries():
-        for name in ("uv", "logs", "listings", "compiled"):
+        for name in ("uv", "conda", "logs", "listings", "compiled"):
             shutil.rmtree(store.root / name, ignore_errors=True)
     return max(0, before - store.usage())

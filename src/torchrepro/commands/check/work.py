@@ -4,13 +4,14 @@ import datetime
 import json
 import platform
 import sys
+import sysconfig
 from collections import Counter
 from pathlib import Path
 
 from packaging.version import Version
 
 from torchrepro.builds.index.sources import flavour_of
-from torchrepro.builds.interpreters import current_python, describe, pinned_python, version_of
+from torchrepro.builds.interpreters import current_python, describe, source_of_torch, version_of
 from torchrepro.builds.requests import BuildRequest, exact_version
 from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.targets import DATA, Target, find_targets, in_areas, one_target
@@ -28,6 +29,7 @@ from torchrepro.core.privacy.secrets import redact
 from torchrepro.core.results.model import Build
 from torchrepro.core.versions import (
     allows,
+    is_conda,
     is_python_version,
     minor,
     parse_version,
@@ -45,9 +47,8 @@ def carry_out(request: CheckRequest, context: Context) -> CheckAnswer:
     usage = read_code(request.code, project)
     build, is_seen = _build(request, targets, context)
     assert build.torch
-    doubt = (
-        None if is_seen else why_no_such_build(known_releases(), Version(build.torch), build.python)
-    )
+    python = None if is_conda(build.source) else build.python  # a channel has other Pythons
+    doubt = None if is_seen else why_no_such_build(known_releases(), Version(build.torch), python)
     findings = [finding_on(target, build, project.settings.waivers, doubt) for target in targets]
 
     def ids(state: str) -> list[str]:
@@ -86,7 +87,8 @@ def check_here(id: str, start: Path | None = None) -> CheckFinding:
         return CheckFinding(repro=id, state="unknown", basis="unknown", explanation=explanation)
     free_threaded = "t" if "t" in getattr(sys, "abiflags", "") else ""
     python = ".".join(map(str, sys.version_info[:3])) + free_threaded
-    return finding_on(target, Build(python=python, torch=str(torch)), [], None)
+    source = source_of_torch(Path(sysconfig.get_path("platlib"), "torch"))
+    return finding_on(target, Build(python=python, torch=str(torch), source=source), [], None)
 
 
 def _torch_here() -> Version | None:
@@ -113,7 +115,8 @@ def finding_on(
     torch = Version(build.torch)
     if not torch.local and (flavour := flavour_of(build.source)):
         torch = Version(f"{torch}+{flavour}")
-    assessment = assess(header, target.evidence, torch, build.python, platform.machine())
+    machine = platform.machine()
+    assessment = assess(header, target.evidence, torch, build.python, machine, build.source)
     if doubt and assessment.basis != "measured":
         assessment = Assessment("unknown", "unknown", doubt)
     seen_with = {record.backend for record in target.evidence.plain() if record.failures}
@@ -146,12 +149,14 @@ def _build(request: CheckRequest, targets: list[Target], context: Context) -> tu
             raise InputError(
                 f"{own.path} has no torch; name a BUILD, as in `torchrepro check 2.4.0`"
             )
-        return Build(python=own.version, torch=own.torch), True
-    python = version_of(python) if python else pinned_python()
+        return Build(python=own.version, torch=own.torch, source=own.source), True
+    python = python and version_of(python)
     asked = BuildRequest(name, python, request.source, extras=request.extra, groups=request.group)
     if asked.kind != "file":
         request.refuse(("extra", "group"), "without a pin file")
-    asked = context.with_default_parts(asked)
+    asked = context.with_default_parts(asked).with_folders_python()
+    recipe = asked.file.recipe() if asked.kind == "file" else None
+    python = asked.python or (recipe.python if recipe else None)
     torch, source = _as_written(asked)
     if torch is None:  # latest, 2.4 or a range: only the index knows
         return _from_the_index(asked, context), True

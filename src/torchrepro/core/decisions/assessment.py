@@ -8,7 +8,7 @@ from packaging.version import Version
 from torchrepro.core.decisions.evidence import Evidence
 from torchrepro.core.formats.header import Header
 from torchrepro.core.results.model import Record
-from torchrepro.core.versions import covered, minor, parse_version, release_of
+from torchrepro.core.versions import covered, is_conda, minor, parse_version, release_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,12 @@ def _unknown(explanation: str) -> Assessment:
 
 
 def assess(
-    header: Header, evidence: Evidence, torch: Version, python: str, machine: str | None = None
+    header: Header,
+    evidence: Evidence,
+    torch: Version,
+    python: str,
+    machine: str | None = None,
+    source: str | None = None,
 ) -> Assessment:
     """`machine` is an architecture such as x86_64. Without it, any on record counts as this one."""
     records = [r for r in evidence.plain() if r.failures or r.is_clean or r.missing_api]
@@ -39,11 +44,12 @@ def assess(
         for r in alike
         if r.python == minor(python) and parse_version(r.torch.partition("+")[0]) == public
     ]
-    if exact := [record for record in here if _is_of_build(record, torch, machine)]:
+    alike_here = (record for record in here if _channel(record.source) == _channel(source))
+    if exact := [record for record in alike_here if _is_of_build(record, torch, machine)]:
         return _measured(header, exact, torch, python)
     if here:
         there = _measured(header, here, torch, python)
-        where = ", ".join(sorted({f"{record.torch} on {record.platform}" for record in here}))
+        where = ", ".join(sorted({_describe(record, source) for record in here}))
         return Assessment(there.state, "inferred", f"{there.explanation}, measured with {where}")
     if reason := header.why_masked(str(torch), python):
         return _unknown(reason)
@@ -78,6 +84,18 @@ def assess(
 def _is_alike(header: Header, record: Record, python: str) -> bool:
     here, there = (covered(header.affected, record.torch, p) for p in (python, record.exact_python))
     return here == there
+
+
+def _channel(source: str | None) -> str | None:
+    """A channel compiles its own torch, against other libraries than a wheel has."""
+    return source if is_conda(source) else None
+
+
+def _describe(record: Record, source: str | None) -> str:
+    build = f"{record.torch} on {record.platform}"
+    if is_conda(record.source):
+        return f"{record.source}'s {build}"
+    return f"the wheel of {build}" if is_conda(source) else build
 
 
 def _is_of_build(record: Record, torch: Version, machine: str | None) -> bool:

@@ -92,7 +92,7 @@ class Matrix(UserTable):
 def parse_matrix(text: str, origin: str) -> Matrix:
     too_large = InputError(f"{origin}: more than {MAX_CELLS:,} cells; split it into several files")
     # The base loader keeps every scalar a string, so 3.10 is not read as 3.1.
-    yaml = YAML(typ="base")
+    yaml = YAML(typ="base", pure=True)
     try:
         root = yaml.compose(text)
         if root is None:
