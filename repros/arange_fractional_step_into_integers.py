@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/182663"]
 # user-error = true
 # own-trigger = true
-# triggers = ["torch.arange(out)"]
+# triggers = ["torch.arange(step/2, out)"]
 # affected = [{ introduced = "2.8.0", fixed = "2.13.0" }]
 # warm = true
 # workaround = "Make the range in floating point, then convert it."

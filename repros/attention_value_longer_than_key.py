@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/193728"]
 # user-error = true
 # needs.api = ["torch.nn.functional.scaled_dot_product_attention"]
-# triggers = ["torch.nn.functional.scaled_dot_product_attention"]
+# triggers = ["torch.nn.functional.scaled_dot_product_attention(value/2 apart from key/1)"]
 # affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Cut the value to the length of the key."

@@ -11,9 +11,14 @@
 # timeout = 6
 # needs.api = ["torch.autocast"]
 # triggers = [
-#   "torch.autocast | torch.amp.autocast | torch.cpu.amp.autocast | torch.cuda.amp.autocast",
-#   "threading.Thread | concurrent.futures.ThreadPoolExecutor | torch.nn.DataParallel",
+#     """torch.autocast(enabled!=False, cache_enabled!=False)
+#        | torch.amp.autocast(enabled!=False, cache_enabled!=False)
+#        | torch.cpu.amp.autocast(enabled!=False, cache_enabled!=False)
+#        | torch.cuda.amp.autocast(enabled!=False, cache_enabled!=False)""",
+#     """threading.Thread() | concurrent.futures.ThreadPoolExecutor()
+#        | torch.nn.DataParallel() in program""",
 # ]
+# only-if = "several threads use autocast at once"
 # affected = [{ introduced = "2.0.0", fixed = "2.3.0" }]
 # warm = true
 # workaround = "Pass cache_enabled=False to autocast in code that runs on several threads."

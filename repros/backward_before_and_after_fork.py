@@ -7,9 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/69839"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/72689"]
 # triggers = [
-#   "os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor",
-#   ".backward | torch.autograd.grad | torch.autograd.backward",
+#     "<process>(<start>=fork)",
+#     ".backward() | torch.autograd.grad() | torch.autograd.backward() in program",
 # ]
+# only-if = "both the parent and the child run backward"
 # affected = [{ fixed = "1.12.0" }]
 # warm = true
 # workaround = "Start the child with the spawn context."

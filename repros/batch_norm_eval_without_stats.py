@@ -6,7 +6,10 @@
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/194014"]
 # user-error = true
-# triggers = ["torch.native_batch_norm | torch.ops.aten.native_batch_norm"]
+# triggers = [
+#     """torch.native_batch_norm(training/5!=True)
+#        | torch.ops.aten.native_batch_norm(training/5!=True)""",
+# ]
 # affected = [{ introduced = "1.10.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Pass training=True when there are no running statistics, as nn.BatchNorm does."

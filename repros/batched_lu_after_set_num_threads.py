@@ -8,9 +8,11 @@
 # timeout = 5
 # needs.api = ["torch.linalg.solve"]
 # triggers = [
-#   "torch.linalg.solve | torch.linalg.inv | torch.linalg.lu_factor | torch.linalg.lu | torch.inverse",
-#   "torch.set_num_threads",
+#     """torch.linalg.solve() | torch.linalg.inv() | torch.linalg.lu_factor()
+#        | torch.linalg.lu() | torch.inverse()""",
+#     "torch.set_num_threads(0!=1)",
 # ]
+# only-if = "it is given a batch of large matrices on the CPU"
 # affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Solve the matrices one at a time, or with one thread."

@@ -8,7 +8,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/181785"]
 # user-error = true
 # needs.api = ["torch.library.Library"]
-# triggers = ["torch.library.Library"]
+# triggers = ["torch.library.Library(kind/1!=IMPL)"]
 # affected = [{ fixed = "2.13.0" }]
 # race = true
 # timeout = 8

@@ -7,7 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/125990"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/128212"]
 # needs.api = ["torch.distributed.TCPStore.compare_set"]
-# triggers = [".compare_set | torch.distributed.TCPStore.compare_set | torch.distributed.launcher | torch.distributed.run"]
+# triggers = [
+#     """.compare_set() | torch.distributed.TCPStore.compare_set()
+#        | torch.distributed.launcher() | torch.distributed.run()""",
+# ]
 # affected = [{ introduced = "2.2.0", fixed = "2.4.0", python = ">=3.12" }]
 # warm = true
 # workaround = "Use Python 3.11 or older, or torch 2.4 or newer."

@@ -8,7 +8,11 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/156527"]
 # needs.api = ["torch._dynamo.optimize", "torch.compiler.reset"]
 # timeout = 60
-# triggers = ["torch.compile | torch._dynamo.optimize", "torch.compiler.reset | torch._dynamo.reset"]
+# triggers = [
+#     "torch.compile(not disable) | torch._dynamo.optimize()",
+#     "torch.compiler.reset() | torch._dynamo.reset()",
+# ]
+# only-if = "a function is wrapped before the reset, and again after it"
 # affected = [{ introduced = "2.5.0", fixed = "2.9.0" }]
 # warm = true
 # workaround = "Call torch.compile after the reset, not before it."

@@ -13,7 +13,9 @@
 # needs.compiler = true
 # slow = true
 # timeout = 180
-# triggers = ["torch.compile"]
+# triggers = [
+#     "torch.compile(backend!=eager/aot_eager/cudagraphs, not disable, model/0 runs <lookup>/embedding/gather/index_select/take/scatter/scatter_)",
+# ]
 # affected = [{ introduced = "2.2.0" }]
 # warm = true
 # workaround = "Check the indices before the compiled call."

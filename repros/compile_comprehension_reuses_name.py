@@ -8,7 +8,8 @@
 # own-trigger = true
 # needs.api = ["torch.compile"]
 # timeout = 60
-# triggers = ["torch.compile"]
+# triggers = ["torch.compile(not disable)", "<reused-name> in program"]
+# only-if = "that comprehension is compiled, and has a graph break in it"
 # affected = [{ introduced = "2.11.0", python = ">=3.12" }]
 # warm = true
 # workaround = "Give the comprehension's result a name that none of its loop variables has."

@@ -8,7 +8,11 @@
 # own-trigger = true
 # needs.api = ["torch.compile", "torch.nested.nested_tensor"]
 # timeout = 60
-# triggers = ["torch.compile", "torch.nested | torch.nn.TransformerEncoder"]
+# triggers = [
+#     "torch.compile(not disable)",
+#     "torch.nested.nested_tensor(layout!=jagged) | torch.nested.as_nested_tensor(layout!=jagged)",
+# ]
+# only-if = "one compiled function gets a dense tensor, and then a nested one"
 # affected = [{ introduced = "2.5.0" }]
 # warm = true
 # workaround = "Pass strided nested tensors to the uncompiled function."

@@ -14,7 +14,9 @@
 # needs.compiler = true
 # slow = true
 # timeout = 180
-# triggers = ["torch.compile"]
+# triggers = [
+#     "torch.compile(backend!=eager/aot_eager/cudagraphs, not disable, model/0 runs remainder/fmod/floor_divide)",
+# ]
 # affected = [{ fixed = "2.13.0" }]
 # warm = true
 # workaround = "Check the divisors before the compiled call."

@@ -11,7 +11,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/185805"]
 # needs.api = ["torch.compile"]
 # timeout = 60
-# triggers = ["torch.compile", "torch.ops.aten.lift"]
+# triggers = ["torch.compile(backend!=eager, not disable)", "torch.ops.aten.lift()"]
 # affected = [{ fixed = "2.13.0" }]
 # warm = true
 # workaround = "Leave the call out: in eager mode it returns its argument."

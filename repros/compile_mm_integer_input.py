@@ -8,7 +8,7 @@
 # user-error = true
 # needs.api = ["torch.compile"]
 # timeout = 60
-# triggers = ["torch.compile", "torch.mm | .mm"]
+# triggers = ["torch.compile(not disable)", "torch.mm() | .mm()"]
 # affected = [{ fixed = "2.8.0" }]
 # warm = true
 # workaround = "Cast the input to the weight's dtype."

@@ -10,7 +10,10 @@
 # slow = true
 # timeout = 180
 # needs.cpu = ["avx2"]
-# triggers = ["torch.compile"]
+# triggers = [
+#     "torch.compile(backend!=eager/aot_eager/cudagraphs, not disable, model/0 runs matmul/bmm/einsum/sum/mean/amax/amin/var/norm/softmax)",
+# ]
+# only-if = "it compiles, for the CPU, a reduction over a permuted or channels-last tensor"
 # affected = [{ introduced = "2.6.0" }]
 # warm = true
 # workaround = "Make the input contiguous before the compiled call."

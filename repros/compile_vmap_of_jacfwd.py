@@ -11,7 +11,12 @@
 # own-trigger = true
 # needs.api = ["torch.compile", "torch.func.jacfwd"]
 # timeout = 60
-# triggers = ["torch.compile", "torch.func.jacfwd | torch.func.jvp | torch.func.hessian"]
+# triggers = [
+#     "torch.compile(backend!=eager, not disable)",
+#     "torch.func.jacfwd() | torch.func.jvp() | torch.func.hessian()",
+#     "torch.func.vmap() | torch.vmap() | torch.func.hessian()",
+# ]
+# only-if = "the forward derivative is inside the compiled function"
 # affected = [{ introduced = "2.6.0" }]
 # warm = true
 # workaround = "Use jacrev in place of jacfwd, or do not compile the function."

@@ -9,9 +9,11 @@
 # needs.programs = ["g++"]
 # timeout = 120
 # triggers = [
-#   "torch.compile",
-#   ".sgn | torch.sgn | torch.autograd.forward_ad | torch.func.jvp | torch.func.jacfwd",
+#     "torch.compile(backend!=eager/aot_eager/cudagraphs, not disable)",
+#     """.sgn() | torch.sgn() | torch.autograd.forward_ad() | torch.func.jvp()
+#        | torch.func.jacfwd() in file""",
 # ]
+# only-if = "a gradient that is zero everywhere goes into the compiled function"
 # affected = [{}]
 # warm = true
 # workaround = "Clone the gradient before passing it to the compiled function."

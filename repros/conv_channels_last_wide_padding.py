@@ -10,7 +10,12 @@
 # ]
 # needs.cpu = ["avx2"]
 # env = { ONEDNN_MAX_CPU_ISA = "AVX2" }
-# triggers = ["torch.nn.functional.conv2d | torch.nn.Conv2d", "torch.channels_last | .permute"]
+# triggers = [
+#     """torch.nn.functional.conv2d(padding/4, padding/4!=1/2/3)
+#        | torch.nn.Conv2d(padding/4, padding/4!=1/2/3)""",
+#     "torch.channels_last | .permute() in file",
+# ]
+# only-if = "the padding is many times the width of the image, on the CPU"
 # affected = [{ introduced = "2.2.0", fixed = "2.7.0" }]
 # warm = true
 # workaround = "Pad the input with functional.pad, and convolve without padding."

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/197799"]
 # user-error = true
 # own-trigger = true
-# triggers = ["torch.nn.functional.ctc_loss | torch.nn.CTCLoss"]
+# triggers = ["torch.nn.functional.ctc_loss() | torch.nn.CTCLoss()"]
 # affected = [{}]
 # warm = true
 # workaround = "Check that the labels are below the number of classes, and drop or map the others."

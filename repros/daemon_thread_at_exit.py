@@ -5,7 +5,12 @@
 # title = "A daemon thread inside a tensor op aborts the process at exit"
 # area = "threading"
 # reports = ["https://github.com/pytorch/pytorch/issues/38228"]
-# triggers = ["threading.Thread(daemon) | .setDaemon"]
+# triggers = [
+#     "threading.Thread(daemon) | .setDaemon(0)",
+#     "torch() in file",
+#     "not .join(self from threading.Thread) in file",
+# ]
+# only-if = "the thread is inside a tensor op when the program ends"
 # affected = [{ python = "<3.13.8" }]
 # race = true
 # warm = true

@@ -7,7 +7,8 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/48666"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/48669"]
 # timeout = 5
-# triggers = ["torch.utils.data.DataLoader(num_workers)"]
+# triggers = ["torch.utils.data.DataLoader(num_workers/5)"]
+# only-if = "a loader with batches of many thousands is left unfinished at exit"
 # affected = [{ fixed = "1.8.0" }]
 # warm = true
 # workaround = "Delete the iterator before the script ends."

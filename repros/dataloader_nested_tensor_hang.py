@@ -8,7 +8,11 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/110292"]
 # timeout = 4
 # needs.api = ["torch.nested.nested_tensor"]
-# triggers = ["torch.nested", "torch.utils.data.DataLoader(num_workers)"]
+# triggers = [
+#     "torch.utils.data.DataLoader(num_workers/5)",
+#     "torch.nested.nested_tensor | torch.nested.as_nested_tensor",
+# ]
+# only-if = "a worker returns the nested tensor"
 # affected = [{ fixed = "2.2.0" }]
 # warm = true
 # workaround = "Return a list of tensors from the worker and nest them in the main process."

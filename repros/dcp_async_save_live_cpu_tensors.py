@@ -8,7 +8,8 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/145408"]
 # needs.api = ["torch.distributed.checkpoint.async_save"]
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.checkpoint.async_save"]
+# triggers = ["torch.distributed.checkpoint.async_save()"]
+# only-if = "the tensors are on the CPU, and change before the save has ended"
 # affected = [{ fixed = "2.7.0" }]
 # masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true

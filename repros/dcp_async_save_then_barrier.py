@@ -8,7 +8,7 @@
 # timeout = 8
 # needs.api = ["torch.distributed.checkpoint.async_save"]
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.checkpoint.async_save"]
+# triggers = ["torch.distributed.checkpoint.async_save(not process_group, not no_dist)"]
 # affected = [{}]
 # warm = true
 # workaround = "Give async_save a process group of its own."

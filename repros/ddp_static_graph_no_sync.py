@@ -6,7 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/143580"]
 # needs.backend = "gloo"
-# triggers = ["torch.nn.parallel.DistributedDataParallel(static_graph)", ".no_sync"]
+# triggers = ["torch.nn.parallel.DistributedDataParallel(static_graph)", ".no_sync()"]
 # affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Let the first backward pass synchronize; use no_sync only after it."

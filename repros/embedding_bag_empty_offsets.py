@@ -6,7 +6,14 @@
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/175370"]
 # user-error = true
-# triggers = ["torch.nn.functional.embedding_bag | torch.nn.EmbeddingBag | torch.embedding_bag"]
+# triggers = [
+#     "torch.nn.functional.embedding_bag() | torch.nn.EmbeddingBag() | torch.embedding_bag()",
+#     """torch.float64 | torch.double | .double()
+#        | torch.nn.functional.embedding_bag(mode, mode!=sum/mean)
+#        | torch.nn.EmbeddingBag(mode, mode!=sum/mean)
+#        | torch.nn.functional.embedding_bag(padding_idx!=None)
+#        | torch.nn.EmbeddingBag(padding_idx!=None) in program""",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "When there are no offsets, skip the call and use an empty result."

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/130734", "https://github.com/pytorch/pytorch/pull/131550"]
 # user-error = true
 # needs.api = ["torch.autograd.graph.saved_tensors_hooks"]
-# triggers = ["torch.autograd.graph.saved_tensors_hooks", ".__exit__"]
+# triggers = ["torch.autograd.graph.saved_tensors_hooks()", ".__exit__() in file"]
 # affected = [{ fixed = "2.5.0" }]
 # warm = true
 # workaround = "Leave the scope outside backward."

@@ -8,7 +8,8 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/190543"]
 # needs.compiler = true
 # needs.programs = ["ninja"]
-# triggers = ["torch.utils.cpp_extension.load | torch.utils.cpp_extension.load_inline"]
+# triggers = ["torch.utils.cpp_extension.load() | torch.utils.cpp_extension.load_inline()"]
+# only-if = "an earlier build was killed"
 # affected = [{ fixed = "2.14.0" }]
 # timeout = 8
 # slow = true

@@ -9,9 +9,11 @@
 # timeout = 4
 # needs.backend = "gloo"
 # triggers = [
-#   "torch.distributed.FileStore | torch.distributed.init_process_group(init_method)",
-#   "tempfile | shutil.rmtree",
+#     """torch.distributed.FileStore()
+#        | torch.distributed.init_process_group(init_method/1 from tempfile)""",
+#     "tempfile.TemporaryDirectory() | shutil.rmtree() in file",
 # ]
+# only-if = "the folder goes before the group does"
 # affected = [{ fixed = "1.11.0" }]
 # warm = true
 # workaround = "Destroy the process group before removing the folder."

@@ -9,7 +9,12 @@
 #     "https://github.com/pytorch/pytorch/issues/89693",
 # ]
 # timeout = 4
-# triggers = ["os.fork | multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor"]
+# triggers = [
+#     "<process>(<start>=fork)",
+#     "torch() in program",
+#     "not torch.set_num_threads(0=1) in file",
+# ]
+# only-if = "both the parent and the child compute on large CPU tensors"
 # affected = [{}]
 # warm = true
 # workaround = "Call torch.set_num_threads(1) first thing in the child, or use the spawn context."

@@ -6,7 +6,7 @@
 # area = "dataloader"
 # reports = ["https://github.com/pytorch/pytorch/issues/54752"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/54895"]
-# triggers = ["torch.set_num_threads", "torch.utils.data.DataLoader(num_workers)"]
+# triggers = ["torch.utils.data.DataLoader(num_workers/5, <start>=fork)", "torch.set_num_threads()"]
 # affected = [{ introduced = "1.8.0", fixed = "1.9.0" }]
 # warm = true
 # workaround = "Set the thread count after the workers have started."

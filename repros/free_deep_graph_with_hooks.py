@@ -6,7 +6,8 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/5534"]
 # own-trigger = true
-# triggers = [".register_hook | .grad_fn"]
+# triggers = [".register_hook(self from <recurrence>)"]
+# only-if = "the loop has thousands of steps"
 # affected = [{ introduced = "2.13.0", python = "<3.14" }]
 # warm = true
 # workaround = "Register hooks on a few of the steps only."

@@ -11,7 +11,12 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/167564"]
 # race = true
 # own-trigger = true
-# triggers = ["threading.Thread | concurrent.futures.ThreadPoolExecutor"]
+# triggers = [
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor()",
+#     "torch() in file",
+#     "not gc.disable()",
+# ]
+# only-if = "the threads make tensors"
 # affected = [{ fixed = "2.10.0", python = ">=3.14", free-threaded = true }]
 # warm = true
 # workaround = "Call gc.disable() while the threads work, and collect afterwards. PYTHON_GIL=1 does not help."

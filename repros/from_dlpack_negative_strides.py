@@ -6,7 +6,11 @@
 # area = "interop"
 # reports = ["https://github.com/pytorch/pytorch/issues/188023", "https://github.com/scikit-learn/scikit-learn/issues/34307"]
 # needs.api = ["torch.from_dlpack"]
-# triggers = ["torch.from_dlpack | torch.utils.dlpack.from_dlpack"]
+# triggers = [
+#     """torch.from_dlpack(0!=numpy.ascontiguousarray/.copy/.contiguous/torch)
+#        | torch.utils.dlpack.from_dlpack(0!=numpy.ascontiguousarray/.copy/.contiguous/torch)""",
+# ]
+# only-if = "the array is a reversed view"
 # affected = [{ introduced = "1.12.0", fixed = "2.14.0" }]
 # warm = true
 # workaround = "Pass the array through numpy.ascontiguousarray first."

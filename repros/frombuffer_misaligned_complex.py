@@ -7,7 +7,8 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/190043"]
 # needs.api = ["torch.frombuffer"]
 # needs.cpu = ["avx2"]
-# triggers = ["torch.frombuffer", "torch.complex128 | torch.cdouble"]
+# triggers = ["torch.frombuffer(dtype from torch.complex128/torch.cdouble)"]
+# only-if = "the data does not start at a multiple of 16 bytes"
 # affected = [{ introduced = "1.13.0", fixed = "2.16.0" }]
 # warm = true
 # workaround = "Copy the payload into a buffer of its own, so that it starts at offset 0."

@@ -8,7 +8,13 @@
 # user-error = true
 # own-trigger = true
 # needs.api = ["torch.func.grad"]
-# triggers = ["torch.func.grad | torch.func.jacrev | torch.func.hessian | torch.func.vjp"]
+# triggers = [
+#     "torch.func.grad() | torch.func.jacrev() | torch.func.hessian() | torch.func.vjp()",
+#     """torch.func.hessian()
+#        | torch.func.grad(0 from torch.func.grad/torch.func.jacrev/torch.func.jacfwd)
+#        | torch.func.jacrev(0 from torch.func.grad/torch.func.jacrev/torch.func.jacfwd)
+#        | torch.func.jacfwd(0 from torch.func.grad/torch.func.jacrev/torch.func.jacfwd)""",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Call the function once outside any transform, so that its cache holds plain tensors."

@@ -8,7 +8,7 @@
 # user-error = true
 # own-trigger = true
 # needs.api = ["torch.func.functionalize", "torch.func.functional_call"]
-# triggers = ["torch.func.functionalize"]
+# triggers = ["torch.func.functionalize()"]
 # affected = [{}]
 # warm = true
 # workaround = "Pass the buffers in as arguments, with functional_call."

@@ -5,7 +5,8 @@
 # title = "The garbage collector clears weak references to a tensor that is still alive"
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/145253"]
-# triggers = ["weakref | torch.utils.weak"]
+# triggers = ["weakref.ref(0 from torch/.grad) | torch.utils.weak()"]
+# only-if = "only C++ and a dead cycle hold the tensor"
 # affected = [{ fixed = "2.10.0" }]
 # warm = true
 # workaround = "Hold a strong Python reference to the tensor while weak ones are in use."

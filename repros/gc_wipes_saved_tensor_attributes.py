@@ -6,7 +6,8 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/136358"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/137267"]
-# triggers = [".save_for_backward"]
+# triggers = [".save_for_backward()"]
+# only-if = "a saved tensor has attributes of its own, and is in a dead cycle"
 # affected = [{ fixed = "2.6.0" }]
 # warm = true
 # workaround = "Also store the tensor as an attribute of ctx, so that Python holds a reference."

@@ -6,8 +6,8 @@
 # area = "multiprocessing"
 # reports = ["https://github.com/pytorch/pytorch/issues/146828"]
 # triggers = [
-#   "torch.Generator",
-#   "multiprocessing.Process | multiprocessing.Pool | multiprocessing.get_context | torch.multiprocessing | concurrent.futures.ProcessPoolExecutor | torch.utils.data.DataLoader(multiprocessing_context)",
+#     """<process>(<start>!=fork, * from torch.Generator without .get_state/torch)
+#        | torch.utils.data.DataLoader(num_workers/5, <start>!=fork, dataset/0 from torch.Generator without .get_state/torch)""",
 # ]
 # affected = [{}]
 # masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]

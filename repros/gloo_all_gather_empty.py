@@ -7,7 +7,11 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/85234"]
 # fixes = ["https://github.com/pytorch/gloo/pull/356"]
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.all_gather | torch.distributed.all_gather_into_tensor"]
+# triggers = [
+#     """torch.distributed.all_gather(<backend>!=nccl)
+#        | torch.distributed.all_gather_into_tensor(<backend>!=nccl)""",
+# ]
+# only-if = "the tensor has no elements"
 # affected = [{ fixed = "2.1.0" }]
 # warm = true
 # workaround = "Skip the collective on every rank when the tensor has no elements."

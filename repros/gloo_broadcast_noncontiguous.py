@@ -6,7 +6,10 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/192920"]
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.broadcast"]
+# triggers = [
+#     "torch.distributed.broadcast(<backend>!=nccl, tensor/0 from <view>/<parameter>/.t/.T/.mT/.transpose/.permute/.narrow/.select without .contiguous/.clone/.parameters/.named_parameters/.buffers/.named_buffers/.get_state/torch)",
+# ]
+# only-if = "the tensor is not contiguous"
 # affected = [{}]
 # warm = true
 # workaround = "Broadcast a contiguous copy, and copy the result back into the view."

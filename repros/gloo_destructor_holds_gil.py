@@ -11,9 +11,11 @@
 # needs.api = ["torch.distributed.ProcessGroup._register_backend"]
 # needs.backend = "gloo"
 # triggers = [
-#   "torch.distributed.init_process_group | torch.distributed.ProcessGroupGloo",
-#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+#     """torch.distributed.init_process_group(<backend>!=nccl)
+#        | torch.distributed.ProcessGroupGloo()""",
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor() in file",
 # ]
+# only-if = "the group is dropped while its work waits for a Python thread"
 # affected = [{ fixed = "2.8.0" }]
 # warm = true
 # workaround = "Wait for all of a group's work before dropping the last reference to it."

@@ -8,8 +8,9 @@
 # timeout = 4
 # needs.backend = "gloo"
 # triggers = [
-#   ".is_completed",
-#   "torch.distributed.irecv | torch.distributed.isend | torch.distributed.batch_isend_irecv",
+#     ".is_completed()",
+#     """torch.distributed.irecv(<backend>!=nccl) | torch.distributed.isend(<backend>!=nccl)
+#        | torch.distributed.batch_isend_irecv(<backend>!=nccl)""",
 # ]
 # affected = [{}]
 # warm = true

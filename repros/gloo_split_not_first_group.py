@@ -8,7 +8,11 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/192106"]
 # needs.api = ["torch.distributed.ProcessGroup.split_group"]
 # needs.backend = "gloo"
-# triggers = [".split_group | torch.distributed.split_group | torch.distributed.group.WORLD.split_group"]
+# triggers = [
+#     """.split_group(<backend>!=nccl) | torch.distributed.split_group(<backend>!=nccl)
+#        | torch.distributed.group.WORLD.split_group(<backend>!=nccl)""",
+# ]
+# only-if = "another gloo group was made before the world"
 # affected = [{ fixed = "2.14.0" }]
 # warm = true
 # workaround = "Make subgroups with new_group, or create the world before any other gloo group."

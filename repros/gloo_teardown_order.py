@@ -10,7 +10,10 @@
 # timeout = 10
 # backends = ["gloo"]
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.init_process_group"]
+# triggers = [
+#     "torch.distributed.init_process_group(<backend>!=nccl)",
+#     "not torch.distributed.destroy_process_group()",
+# ]
 # affected = [
 #   { introduced = "1.10.0", python = "<3.13.8" },
 #   { introduced = "1.10.0", fixed = "2.14.0", python = ">=3.13.8" },

@@ -9,9 +9,14 @@
 # timeout = 10
 # needs.backend = "gloo"
 # triggers = [
-#   "torch.nn.parallel.DistributedDataParallel | torch.distributed.fsdp | .register_hook",
-#   "torch.distributed.init_process_group",
+#     """torch.nn.parallel.DistributedDataParallel(<backend>!=nccl, not device_ids/1)
+#        | torch.nn.parallel.DistributedDataParallel(<backend>=gloo)
+#        | torch.distributed.fsdp.FullyShardedDataParallel(<backend>=gloo)
+#        | torch.distributed.fsdp.fully_shard(<backend>=gloo)
+#        | .register_hook(<backend>!=nccl, 0 from torch.distributed)""",
+#     "not torch.distributed.destroy_process_group()",
 # ]
+# only-if = "the program ends just after a backward pass"
 # affected = [
 #   { introduced = "2.12.0", python = "<3.13.8" },
 #   { introduced = "2.12.0", fixed = "2.14.0", python = ">=3.13.8" },

@@ -9,7 +9,11 @@
 #   "https://github.com/pytorch/pytorch/pull/134812",
 # ]
 # own-trigger = true
-# triggers = ["torch.nn.functional.grid_sample", ".half | .bfloat16 | torch.float16 | torch.half | torch.bfloat16"]
+# triggers = [
+#     "torch.nn.functional.grid_sample(input/0 from <parameter>/half/float16/bfloat16 without float/float32/double/float64)",
+#     ".half() | .bfloat16() | torch.float16 | torch.half | torch.bfloat16",
+# ]
+# only-if = "the image is on the CPU, in half precision, and has over 32,767 pixels"
 # affected = [{ introduced = "2.6.0" }]
 # warm = true
 # workaround = "Sample in float32, and convert the result."

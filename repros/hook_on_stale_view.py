@@ -6,7 +6,11 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/196459"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/196514"]
-# triggers = [".register_hook | torch.distributed.fsdp.fully_shard"]
+# triggers = [
+#     """.register_hook(self=.view/.reshape/.flatten/.squeeze/.unsqueeze/.transpose/.permute/<view>)
+#        | torch.distributed.fsdp.fully_shard()""",
+# ]
+# only-if = "the view was changed in place through another view"
 # affected = [{ introduced = "2.0.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Read the view's grad_fn before registering the hook."

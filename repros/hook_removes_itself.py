@@ -5,7 +5,8 @@
 # title = "A tensor hook that removes itself and returns a gradient segfaults"
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/58354", "https://github.com/locuslab/deq/issues/15"]
-# triggers = [".register_hook", ".remove"]
+# triggers = [".register_hook(0 from .remove) | .remove(self from .register_hook)"]
+# only-if = "the hook itself does the removing"
 # affected = [{ fixed = "1.10.0" }]
 # warm = true
 # workaround = "Keep a reference to the hook until backward has returned."

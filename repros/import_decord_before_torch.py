@@ -7,7 +7,8 @@
 # reports = ["https://github.com/dmlc/decord/issues/263", "https://github.com/pytorch/pytorch/issues/101152", "https://github.com/pytorch/pytorch/issues/102360"]
 # needs.packages = ["decord"]
 # slow = true
-# triggers = ["decord | tensorflow"]
+# triggers = ["import decord | import tensorflow", "not import torch earlier"]
+# only-if = "torch has not been imported yet"
 # affected = [{ introduced = "1.8.0", fixed = "1.9.0" }, { introduced = "2.0.0", fixed = "2.1.0" }]
 # workaround = "Import torch first."
 #

@@ -6,7 +6,12 @@
 # area = "kernels"
 # reports = ["https://github.com/pytorch/pytorch/issues/138425"]
 # user-error = true
-# triggers = ["torch.div(rounding_mode) | torch.divide(rounding_mode)"]
+# triggers = [
+#     """torch.div(rounding_mode, other/1=-1/torch.tensor)
+#        | torch.divide(rounding_mode, other/1=-1/torch.tensor)
+#        | torch.div(rounding_mode=trunc, other/1=<parameter>)
+#        | torch.divide(rounding_mode=trunc, other/1=<parameter>)""",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Divide int32 values as int64; for int64, negate where the divisor is -1."

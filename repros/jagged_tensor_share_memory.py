@@ -6,7 +6,8 @@
 # area = "sparse"
 # reports = ["https://github.com/pytorch/pytorch/issues/161915"]
 # needs.api = ["torch.jagged", "torch.nested.nested_tensor"]
-# triggers = ["torch.jagged", ".share_memory_ | .share_memory"]
+# triggers = [".share_memory_() | .share_memory()", "torch.jagged in file"]
+# only-if = "the tensor is a jagged one"
 # affected = [{ introduced = "2.4.0", fixed = "2.10.0" }]
 # warm = true
 # workaround = "Share the values and the offsets, which are ordinary tensors."

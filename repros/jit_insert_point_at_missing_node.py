@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/146775"]
 # user-error = true
 # needs.api = ["torch.jit.script", "torch.Graph.insert_point_guard"]
-# triggers = [".insert_point_guard | .setInsertPoint"]
+# triggers = [".insert_point_guard(0 from .findNode) | .setInsertPoint(0 from .findNode)"]
 # affected = [{}]
 # warm = true
 # workaround = "Check that findNode did not return None."

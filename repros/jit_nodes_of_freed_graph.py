@@ -10,7 +10,8 @@
 # ]
 # fixes = ["https://github.com/pytorch/pytorch/pull/51951"]
 # needs.api = ["torch.jit.trace"]
-# triggers = ["torch.jit", ".nodes"]
+# triggers = [".nodes(self=.inlined_graph)"]
+# only-if = "no variable holds the graph"
 # affected = [{ fixed = "1.9.0" }]
 # warm = true
 # workaround = "Keep the graph in a variable for as long as its nodes are in use."

@@ -7,7 +7,11 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/156955"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/175248"]
 # needs.api = ["torch.jit.script"]
-# triggers = ["torch.jit.save | .save", "torch.jit.save | torch.jit.script | torch.jit.trace"]
+# triggers = [
+#     """torch.jit.save(f/1!=io.BytesIO)
+#        | .save(self=torch.jit.freeze/torch.jit.script/torch.jit.trace/torch.jit.trace_module/torch.jit.load)""",
+# ]
+# only-if = "a write fails, as on a full disk"
 # affected = [{}]
 # masked = [{ introduced = "2.9.0", fixed = "2.10.0", python = ">=3.14", by = "torch.jit.script raises" }]
 # warm = true

@@ -10,7 +10,8 @@
 #   "https://github.com/pytorch/pytorch/issues/84628",
 # ]
 # needs.api = ["torch.jit.trace"]
-# triggers = ["torch.jit.trace | torch.jit.trace_module"]
+# triggers = ["torch.jit.trace() | torch.jit.trace_module()"]
+# only-if = "the traced code gives an op True or False as a number"
 # affected = [{ introduced = "1.9.0" }]
 # warm = true
 # workaround = "Pass 1 or 0 in place of the bool, with dtype=torch.bool."

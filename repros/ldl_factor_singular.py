@@ -9,7 +9,8 @@
 #   "https://github.com/pytorch/pytorch/pull/197234",
 # ]
 # needs.api = ["torch.linalg.ldl_factor"]
-# triggers = ["torch.linalg.ldl_factor"]
+# triggers = ["torch.linalg.ldl_factor()"]
+# only-if = "the matrix is singular"
 # affected = [{}]
 # warm = true
 # workaround = "Call ldl_factor_ex and look at the info that it returns."

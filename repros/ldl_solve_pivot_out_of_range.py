@@ -10,7 +10,7 @@
 # ]
 # user-error = true
 # needs.api = ["torch.linalg.ldl_solve"]
-# triggers = ["torch.linalg.ldl_solve"]
+# triggers = ["torch.linalg.ldl_solve()"]
 # affected = [{ fixed = "2.13.0" }]
 # warm = true
 # workaround = "Pass only the pivots that ldl_factor returned."

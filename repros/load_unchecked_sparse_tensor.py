@@ -10,7 +10,11 @@
 # ]
 # user-error = true
 # own-trigger = true
-# triggers = ["torch.load", "torch.sparse_coo_tensor | .to_sparse | .to_dense"]
+# triggers = [
+#     "torch.load(weights_only!=True)",
+#     "torch.sparse_coo_tensor() | .to_sparse() | .to_dense() in file",
+#     "not torch.sparse.check_sparse_tensor_invariants() in function",
+# ]
 # affected = [{ introduced = "2.8.0" }]
 # masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true

@@ -5,7 +5,10 @@
 # title = "new() segfaults on the storage of a tensor that came from torch.load"
 # area = "serialization"
 # reports = ["https://github.com/pytorch/pytorch/issues/184032"]
-# triggers = ["torch.load | torch.from_file | torch.UntypedStorage.from_file", ".untyped_storage | .storage", ".new"]
+# triggers = [
+#     ".new(self=.untyped_storage/.storage/torch.UntypedStorage.from_file)",
+#     "torch.load() | torch.from_file() | torch.UntypedStorage.from_file()",
+# ]
 # needs.api = ["torch.Tensor.untyped_storage"]
 # affected = [{}]
 # masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]

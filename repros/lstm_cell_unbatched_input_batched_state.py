@@ -9,7 +9,7 @@
 #     "https://github.com/pytorch/pytorch/issues/193823",
 # ]
 # user-error = true
-# triggers = ["torch.nn.LSTMCell"]
+# triggers = [".__call__(self=torch.nn.LSTMCell, hx/1)"]
 # affected = [{ introduced = "1.11.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Give the input and both states a batch dimension, or none of them."

@@ -9,7 +9,11 @@
 #   "https://github.com/pytorch/pytorch/issues/132693",
 # ]
 # needs.api = ["torch.linalg.lstsq"]
-# triggers = ["torch.linalg.lstsq"]
+# triggers = [
+#     "torch.linalg.lstsq()",
+#     "not .isfinite() | torch.isfinite() | torch.nan_to_num() | .nan_to_num() earlier",
+# ]
+# only-if = "the matrix holds a NaN"
 # affected = [{ introduced = "1.10.0" }]
 # warm = true
 # workaround = "Check the matrix with isfinite first."

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/149252"]
 # user-error = true
 # same-cause-as = "mark_dirty_on_unbound_view"
-# triggers = [".mark_dirty"]
+# triggers = [".mark_dirty(0!=<parameter>)"]
 # affected = [{ introduced = "2.1.0", fixed = "2.8.0" }]
 # warm = true
 # workaround = "Pass mark_dirty only the inputs that forward changed."

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/152773"]
 # user-error = true
 # own-trigger = true
-# triggers = [".mark_dirty", ".unbind | .split | .chunk"]
+# triggers = [".mark_dirty()", ".unbind() | .split() | .chunk()"]
 # affected = [{ introduced = "1.8.0", fixed = "2.8.0" }]
 # warm = true
 # workaround = "Clone the view first, or take it by indexing."

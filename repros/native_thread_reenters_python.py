@@ -6,7 +6,8 @@
 # area = "threading"
 # reports = ["https://github.com/pytorch/pytorch/issues/150548"]
 # own-trigger = true
-# triggers = ["ctypes.CFUNCTYPE | cffi"]
+# triggers = ["ctypes.CFUNCTYPE() | cffi.FFI()", "not import torch earlier"]
+# only-if = "torch is first imported on a thread that Python did not start"
 # affected = [{ introduced = "2.6.0", fixed = "2.13.0" }]
 # workaround = "Import torch on the main thread first."
 #

@@ -11,9 +11,10 @@
 # needs.api = ["torch._C._distributed_c10d.Backend"]
 # needs.programs = ["c++", "ninja"]
 # triggers = [
-#   "torch.utils.cpp_extension | torch.ops.load_library",
-#   "torch.distributed.init_process_group",
+#     "torch.utils.cpp_extension() | torch.ops.load_library()",
+#     "torch.distributed.init_process_group(backend/0!=gloo)",
 # ]
+# only-if = "the extension keeps the group in a static variable"
 # unconfirmed = true
 # timeout = 90
 # prepare = true

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/155146"]
 # user-error = true
 # needs.api = ["torch.profiler.profile"]
-# triggers = ["torch.profiler.profile | torch.autograd.profiler.profile"]
+# triggers = ["torch.profiler.profile() | torch.autograd.profiler.profile()"]
 # affected = [{ introduced = "2.4.0", fixed = "2.8.0" }]
 # warm = true
 # workaround = "Run one profiler, and mark inner regions with record_function."

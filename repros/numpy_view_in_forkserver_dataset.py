@@ -6,7 +6,13 @@
 # area = "dataloader"
 # reports = ["https://github.com/pytorch/pytorch/issues/51849"]
 # own-trigger = true
-# triggers = [".numpy", "torch.utils.data.DataLoader(num_workers) | torch.multiprocessing | .share_memory_"]
+# triggers = [
+#     "<attribute>(0 from .numpy without .copy/.astype/.tolist/numpy.array/torch)",
+#     "torch.utils.data.Dataset | torch.utils.data.IterableDataset in class",
+#     "torch.utils.data.DataLoader(num_workers/5, <start>!=fork)",
+#     "not .share_memory_() in class",
+# ]
+# only-if = "the dataset holds the tensor as well"
 # affected = [{}]
 # timeout = 60
 # warm = true

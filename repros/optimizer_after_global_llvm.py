@@ -10,7 +10,13 @@
 # ]
 # own-trigger = true
 # needs.libraries = ["LLVM-14"]
-# triggers = ["torch.optim | torch.compile", "tensorflow | ctypes.RTLD_GLOBAL | os.RTLD_GLOBAL"]
+# triggers = [
+#     """import tensorflow | ctypes.CDLL(mode/1 from RTLD_GLOBAL)
+#        | sys.setdlopenflags(0 from RTLD_GLOBAL)""",
+#     "torch.optim() | torch.compile() in program",
+#     "not import torch._dynamo | import triton | torch.optim() earlier",
+# ]
+# only-if = "this comes before the first optimizer is made"
 # affected = [{ introduced = "2.12.0" }]
 # warm = true
 # workaround = "Import torch._dynamo, and with it triton, before TensorFlow or any other LLVM."

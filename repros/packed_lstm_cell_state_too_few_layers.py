@@ -10,7 +10,10 @@
 # ]
 # user-error = true
 # own-trigger = true
-# triggers = ["torch.nn.LSTM", "torch.nn.utils.rnn.pack_sequence | torch.nn.utils.rnn.pack_padded_sequence"]
+# triggers = [
+#     ".__call__(self=torch.nn.LSTM, hx/1)",
+#     "torch.nn.utils.rnn.pack_sequence() | torch.nn.utils.rnn.pack_padded_sequence() in file",
+# ]
 # affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Give both states one entry for each layer."

@@ -5,7 +5,11 @@
 # title = "Backward through pdist of an empty batch kills the process"
 # area = "kernels"
 # reports = ["https://github.com/pytorch/pytorch/issues/197099"]
-# triggers = ["torch.nn.functional.pdist | torch.pdist", ".backward | torch.autograd.grad | torch.autograd.backward"]
+# triggers = [
+#     "torch.nn.functional.pdist() | torch.pdist()",
+#     ".backward() | torch.autograd.grad() | torch.autograd.backward()",
+# ]
+# only-if = "the input has no rows, and needs a gradient"
 # affected = [{}]
 # warm = true
 # workaround = "Skip pdist when there are fewer than two rows."

@@ -5,7 +5,10 @@
 # title = "Backward through a bool raised to a tensor power hits an internal assert"
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/182283"]
-# triggers = ["torch.pow", ".backward | torch.autograd.grad | torch.autograd.backward"]
+# triggers = [
+#     "torch.pow(0=True/False)",
+#     ".backward() | torch.autograd.grad() | torch.autograd.backward()",
+# ]
 # affected = [{ introduced = "1.13.0", fixed = "2.14.0" }]
 # warm = true
 # workaround = "Convert the base to a float."

@@ -9,8 +9,9 @@
 # timeout = 8
 # needs.api = ["torch.profiler.profile.start"]
 # triggers = [
-#   "torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack)",
-#   ".start | .__enter__",
+#     """.start(self=torch.profiler.profile)
+#        | .__enter__(self=torch.profiler.profile/torch.autograd.profiler.profile)""",
+#     "torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack) in file",
 # ]
 # affected = [{ introduced = "1.13.0", fixed = "2.16.0" }]
 # masked = [

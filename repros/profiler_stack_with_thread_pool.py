@@ -9,9 +9,10 @@
 # own-trigger = true
 # needs.api = ["torch.profiler.profile"]
 # triggers = [
-#   "torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack)",
-#   "threading | concurrent.futures",
+#     "torch.profiler.profile(with_stack) | torch.autograd.profiler.profile(with_stack)",
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor() in program",
 # ]
+# only-if = "it profiles more than once while another thread waits"
 # affected = [{ introduced = "2.0.0", fixed = "2.7.0" }]
 # warm = true
 # workaround = "Leave with_stack off while other Python threads are alive."

@@ -10,8 +10,9 @@
 # timeout = 8
 # needs.api = ["torch.profiler.profile.start"]
 # triggers = [
-#   "torch.profiler.profile | torch.autograd.profiler.profile",
-#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+#     """.start(self=torch.profiler.profile)
+#        | .__enter__(self=torch.profiler.profile/torch.autograd.profiler.profile)""",
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor() in file",
 # ]
 # affected = [{ introduced = "1.13.0", python = "<3.15" }]
 # warm = true

@@ -8,8 +8,8 @@
 # user-error = true
 # needs.api = ["torch.profiler.profile"]
 # triggers = [
-#   "torch.profiler.profile | torch.autograd.profiler.profile",
-#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+#     "torch.profiler.profile() | torch.autograd.profiler.profile()",
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor() in file",
 # ]
 # affected = [{ fixed = "1.13.0" }, { introduced = "2.12.0", fixed = "2.14.0" }]
 # warm = true

@@ -7,7 +7,8 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/115977"]
 # backends = ["gloo", "nccl"]
 # unconfirmed-backends = ["nccl"]
-# triggers = ["torch.distributed.Store", "torch.distributed.init_process_group(store)"]
+# triggers = ["torch.distributed.init_process_group(store)", "torch.distributed.Store"]
+# only-if = "nothing in Python keeps the store"
 # affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Keep a reference to the store for as long as the group lives."

@@ -7,7 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/182653"]
 # user-error = true
 # needs.api = ["torch.nn.quantized.functional.conv2d"]
-# triggers = ["torch.nn.quantized.functional.conv2d | torch.ao.nn.quantized.functional.conv2d"]
+# triggers = [
+#     """torch.nn.quantized.functional.conv2d(groups/6, groups/6!=1)
+#        | torch.ao.nn.quantized.functional.conv2d(groups/6, groups/6!=1)""",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Give the weight a number of outputs that is a multiple of the groups."

@@ -12,7 +12,10 @@
 # user-error = true
 # own-trigger = true
 # needs.api = ["torch.nn.quantized.Conv2d"]
-# triggers = ["torch.nn.quantized.Conv2d | torch.ao.nn.quantized.Conv2d"]
+# triggers = [
+#     """torch.nn.quantized.Conv2d(stride/3!=None/1/2)
+#        | torch.ao.nn.quantized.Conv2d(stride/3!=None/1/2)""",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Give a stride of at least 1."

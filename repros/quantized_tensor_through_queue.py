@@ -7,7 +7,16 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/163052", "https://github.com/huggingface/sentence-transformers/issues/1342"]
 # own-trigger = true
 # needs.api = ["torch.quantize_per_tensor"]
-# triggers = ["torch.quantize_per_tensor | torch.quantize_per_channel | torch.quantization | torch.ao.quantization", "torch.multiprocessing | multiprocessing"]
+# triggers = [
+#     """.put(* from torch.quantize_per_tensor/torch.quantize_per_channel/torch.quantization/torch.ao.quantization)
+#        | .put_nowait(* from torch.quantize_per_tensor/torch.quantize_per_channel/torch.quantization/torch.ao.quantization)
+#        | .map(* from torch.quantize_per_tensor/torch.quantize_per_channel/torch.quantization/torch.ao.quantization)
+#        | .submit(* from torch.quantize_per_tensor/torch.quantize_per_channel/torch.quantization/torch.ao.quantization)
+#        | .apply_async(* from torch.quantize_per_tensor/torch.quantize_per_channel/torch.quantization/torch.ao.quantization)
+#        | <process>(<start>!=fork, * from torch.quantize_per_tensor/torch.quantize_per_channel/torch.quantization/torch.ao.quantization)""",
+#     """torch.multiprocessing() | multiprocessing()
+#        | concurrent.futures.ProcessPoolExecutor() in file""",
+# ]
 # affected = [{ introduced = "1.12.0" }]
 # warm = true
 # workaround = "Send the bytes of torch.save, and load them on the other side."

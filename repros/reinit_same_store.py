@@ -7,7 +7,11 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/55967"]
 # timeout = 5
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.destroy_process_group", "torch.distributed.init_process_group"]
+# triggers = [
+#     "torch.distributed.init_process_group(<backend>!=nccl, store!=torch.distributed.PrefixStore)",
+#     "torch.distributed.destroy_process_group() earlier",
+# ]
+# only-if = "both groups meet through one store"
 # affected = [{}]
 # race = true
 # warm = true

@@ -7,7 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/184748"]
 # user-error = true
 # own-trigger = true
-# triggers = [".resize_ | .resize_as_", ".share_memory_ | .share_memory | torch.multiprocessing"]
+# triggers = [
+#     """.resize_(self from .share_memory_ without .clone)
+#        | .resize_as_(self from .share_memory_ without .clone)""",
+# ]
 # affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Clone the tensor, resize the clone and share it again."

@@ -6,7 +6,8 @@
 # area = "autograd"
 # reports = ["https://github.com/pytorch/pytorch/issues/96908"]
 # own-trigger = true
-# triggers = [".retain_grad | torch.autograd.gradcheck", ".t_ | .transpose_"]
+# triggers = [".t_() | .transpose_()", ".retain_grad() | torch.autograd.gradcheck() in file"]
+# only-if = "the tensor retains its gradient, and is changed in place again"
 # affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Call retain_grad after the last in-place change."

@@ -7,7 +7,8 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/117366"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/117552"]
 # own-trigger = true
-# triggers = [".retain_grad"]
+# triggers = [".retain_grad()"]
+# only-if = "the tensor is then changed through a slice, and in place again"
 # affected = [{ introduced = "2.0.0", fixed = "2.3.0" }]
 # warm = true
 # workaround = "Call retain_grad after the last in-place change."

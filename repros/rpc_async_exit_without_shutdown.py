@@ -7,7 +7,10 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/136726"]
 # user-error = true
 # needs.api = ["torch.distributed.rpc.TensorPipeRpcBackendOptions"]
-# triggers = ["torch.distributed.rpc.rpc_async | torch.distributed.rpc.remote | .rpc_async"]
+# triggers = [
+#     "torch.distributed.rpc.rpc_async() | torch.distributed.rpc.remote() | .rpc_async()",
+#     "not torch.distributed.rpc.shutdown()",
+# ]
 # affected = [{ python = "<3.13.8" }]
 # race = true
 # warm = true

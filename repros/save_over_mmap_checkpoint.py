@@ -5,7 +5,12 @@
 # title = "Saving a checkpoint over the file it was memory-mapped from is a bus error"
 # area = "serialization"
 # reports = ["https://github.com/meta-pytorch/torchtune/issues/1018"]
-# triggers = ["torch.load(mmap)", "torch.save"]
+# triggers = [
+#     "torch.load(mmap)",
+#     "torch.save() in program",
+#     "not os.replace() | os.rename() in file",
+# ]
+# only-if = "it saves to the path that it loaded"
 # affected = [{}]
 # masked = [{ introduced = "2.5.0", fixed = "2.6.0", python = "==3.13.0", by = "torch.save raises" }]
 # warm = true

@@ -8,7 +8,7 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/189160"]
 # user-error = true
 # needs.api = ["torch._C._autograd.SavedTensor.data"]
-# triggers = [".register_hooks"]
+# triggers = [".register_hooks(self from .grad_fn)"]
 # affected = [{ fixed = "2.15.0" }]
 # warm = true
 # workaround = "Handle the error inside the pack hook, and return the tensor."

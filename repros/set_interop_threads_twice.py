@@ -6,7 +6,7 @@
 # area = "threading"
 # reports = ["https://github.com/pytorch/pytorch/issues/87960", "https://github.com/MIC-DKFZ/nnUNet/issues/1451"]
 # user-error = true
-# triggers = ["torch.set_num_interop_threads"]
+# triggers = ["torch.set_num_interop_threads()", "not torch.get_num_interop_threads() in function"]
 # affected = [{ fixed = "2.1.2" }]
 # warm = true
 # workaround = "Call it only if get_num_interop_threads() differs from the number that you want."

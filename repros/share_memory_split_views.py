@@ -6,7 +6,11 @@
 # area = "multiprocessing"
 # reports = ["https://github.com/pytorch/pytorch/issues/95606"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/96664"]
-# triggers = [".share_memory_", "threading.Thread | concurrent.futures.ThreadPoolExecutor"]
+# triggers = [
+#     ".share_memory_()",
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor() in file",
+# ]
+# only-if = "threads share views of one tensor at once"
 # affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
 # race = true
 # timeout = 12

@@ -7,7 +7,12 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/95606"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/96664"]
 # same-cause-as = "share_memory_split_views"
-# triggers = ["torch.multiprocessing | multiprocessing", ".put | .put_nowait"]
+# triggers = [
+#     """.put(0 from .split/.chunk/.unbind/<view> without .clone)
+#        | .put_nowait(0 from .split/.chunk/.unbind/<view> without .clone)""",
+#     "torch.multiprocessing() | multiprocessing() in file",
+# ]
+# only-if = "the views go onto several queues at once"
 # affected = [{ introduced = "1.13.0", fixed = "2.1.0" }]
 # race = true
 # timeout = 12

@@ -6,7 +6,8 @@
 # area = "multiprocessing"
 # reports = ["https://github.com/pytorch/pytorch/issues/30225", "https://github.com/mlcommons/storage/issues/528"]
 # own-trigger = true
-# triggers = ["torch.multiprocessing.set_sharing_strategy"]
+# triggers = ["torch.multiprocessing.set_sharing_strategy(0!=file_descriptor)"]
+# only-if = "something cleans /dev/shm while the job runs"
 # affected = [{}]
 # warm = true
 # workaround = "Keep the default file_descriptor strategy, or stop whatever cleans /dev/shm (loginctl enable-linger)."

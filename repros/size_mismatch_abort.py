@@ -7,7 +7,9 @@
 # reports = ["https://github.com/pytorch/gloo/pull/456"]
 # user-error = true
 # needs.backend = "gloo"
-# triggers = ["torch.distributed.all_reduce"]
+# triggers = [
+#     "torch.distributed.all_reduce(<backend>!=nccl, tensor/0 from <parameter>/.nonzero/.unique/torch.nonzero/torch.unique/torch.cat without .sum/.mean/.norm/.grad/.parameters/.named_parameters/.buffers/.named_buffers/torch.tensor)",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Agree on the largest size first, and pad every rank's tensor to it."

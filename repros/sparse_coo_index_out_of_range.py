@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/114454"]
 # user-error = true
 # own-trigger = true
-# triggers = ["torch.sparse_coo_tensor", ".to_dense"]
+# triggers = ["torch.sparse_coo_tensor(not check_invariants)", ".to_dense() in file"]
 # affected = [{ introduced = "2.0.0" }]
 # warm = true
 # workaround = "Pass check_invariants=True, which raises on such an index."

@@ -7,7 +7,8 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/46754"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/114688"]
 # timeout = 4
-# triggers = ["torch.multiprocessing.spawn | torch.multiprocessing.start_processes"]
+# triggers = ["torch.multiprocessing.spawn() | torch.multiprocessing.start_processes()"]
+# only-if = "a worker fails with a message of 64 kB or more"
 # affected = [{ fixed = "2.3.0" }]
 # warm = true
 # workaround = "Catch exceptions in the worker and raise a shortened one."

@@ -6,7 +6,12 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/72086"]
 # own-trigger = true
-# triggers = ["torch.distributed.FileStore | torch.distributed.TCPStore | torch.distributed.HashStore | torch.distributed.launcher | torch.distributed.run | torch.distributed.init_process_group"]
+# triggers = [
+#     """torch.distributed.FileStore() | torch.distributed.TCPStore()
+#        | torch.distributed.HashStore() | torch.distributed.launcher()
+#        | torch.distributed.run() | torch.distributed.init_process_group()""",
+# ]
+# only-if = "a value of one byte is read, as torchrun does"
 # affected = [{ introduced = "1.11.0", fixed = "1.12.0", python = "==3.10.*" }]
 # workaround = "Store values of two bytes or more, or use Python 3.9."
 #

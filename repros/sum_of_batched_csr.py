@@ -9,7 +9,11 @@
 #   "https://github.com/pytorch/pytorch/pull/189579",
 # ]
 # needs.api = ["torch.Tensor.to_sparse_csr"]
-# triggers = [".to_sparse_csr | torch.sparse_csr_tensor", "torch.sum | .sum"]
+# triggers = [
+#     """.sum(self from .to_sparse_csr/torch.sparse_csr_tensor without .to_dense/.values, dim/0!=None)
+#        | torch.sum(0 from .to_sparse_csr/torch.sparse_csr_tensor without .to_dense/.values, dim/1!=None)""",
+# ]
+# only-if = "the tensor has a batch dimension"
 # affected = [{ introduced = "2.1.0" }]
 # warm = true
 # workaround = "Convert to the COO layout, and sum with torch.sparse.sum."

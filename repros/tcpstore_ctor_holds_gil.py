@@ -8,9 +8,10 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/100555"]
 # timeout = 4
 # triggers = [
-#   "torch.distributed.TCPStore",
-#   "threading.Thread | concurrent.futures.ThreadPoolExecutor",
+#     "torch.distributed.TCPStore(world_size/2!=None/1, is_master/3)",
+#     "threading.Thread() | concurrent.futures.ThreadPoolExecutor() in file",
 # ]
+# only-if = "a client is made by another thread of the same process"
 # affected = [{ fixed = "2.1.0" }]
 # warm = true
 # workaround = "Give the server a world size of 1, so that its constructor does not wait."

@@ -8,7 +8,8 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/53860"]
 # timeout = 4
 # needs.api = ["torch.distributed.TCPStore.wait"]
-# triggers = ["torch.distributed.TCPStore", ".wait"]
+# triggers = [".wait(self=torch.distributed.TCPStore)"]
+# only-if = "it waits for several keys, of which some are set"
 # affected = [{ fixed = "1.9.0" }]
 # warm = true
 # workaround = "Wait for the keys one at a time."

@@ -6,7 +6,7 @@
 # area = "distributed"
 # reports = ["https://github.com/pytorch/pytorch/issues/136725"]
 # user-error = true
-# triggers = ["torch.distributed.TCPStore"]
+# triggers = ["torch.distributed.TCPStore(world_size/2!=None/1/2)"]
 # affected = [{ introduced = "2.2.0", fixed = "2.5.0" }]
 # warm = true
 # workaround = "Pass a world size of at least 1."

@@ -8,7 +8,11 @@
 # fixes = ["https://github.com/pytorch/pytorch/pull/128212"]
 # same-cause-as = "compare_set_without_gil"
 # needs.api = ["torch.distributed.run"]
-# triggers = ["torch.distributed.run | torch.distributed.launcher | torch.distributed.init_process_group"]
+# triggers = [
+#     """torch.distributed.run() | torch.distributed.launcher()
+#        | torch.distributed.init_process_group()""",
+# ]
+# only-if = "torchrun starts it with the c10d rendezvous"
 # affected = [{ introduced = "2.2.0", fixed = "2.4.0", python = ">=3.12" }]
 # masked = [
 #   { introduced = "1.11.0", fixed = "1.12.0", python = "==3.10.*", by = "store_get_without_gil" },

@@ -6,7 +6,10 @@
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/170298"]
 # user-error = true
-# triggers = [".resize_ | .resize_as_"]
+# triggers = [
+#     """.resize_(self from torch.from_numpy/torch.frombuffer/torch.as_tensor/torch.from_dlpack without .clone)
+#        | .resize_as_(self from torch.from_numpy/torch.frombuffer/torch.as_tensor/torch.from_dlpack without .clone)""",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Clone a tensor that borrows its memory before resizing it."

@@ -6,7 +6,7 @@
 # area = "tensor"
 # reports = ["https://github.com/pytorch/pytorch/issues/171676"]
 # user-error = true
-# triggers = [".resize_", ".untyped_storage | .storage"]
+# triggers = [".resize_(self=.untyped_storage/.storage, 0=0)"]
 # affected = [{}]
 # warm = true
 # workaround = "Resize the storage back and refill it before the tensor is used."

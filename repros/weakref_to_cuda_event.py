@@ -7,7 +7,11 @@
 # reports = ["https://github.com/pytorch/pytorch/pull/183403"]
 # fixes = ["https://github.com/pytorch/pytorch/pull/183403"]
 # own-trigger = true
-# triggers = ["torch.cuda.Event | torch.cuda.Stream | torch.cuda.current_stream", "weakref | torch.compile"]
+# triggers = [
+#     "torch.cuda.Event() | torch.cuda.Stream() | torch.cuda.current_stream()",
+#     "weakref() | torch.compile() in file",
+# ]
+# only-if = "the weak reference or the compiled function outlives the event"
 # affected = [{ introduced = "2.10.0", fixed = "2.13.0" }]
 # warm = true
 # workaround = "Drop the weak references before the events."

@@ -7,7 +7,7 @@
 # reports = ["https://github.com/pytorch/pytorch/issues/140699"]
 # needs.api = ["torch._weight_norm"]
 # user-error = true
-# triggers = ["torch._weight_norm"]
+# triggers = ["torch._weight_norm()"]
 # affected = [{ introduced = "1.12.0", fixed = "2.15.0" }]
 # warm = true
 # workaround = "Compute the norm with ordinary operators."

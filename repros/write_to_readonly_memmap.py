@@ -6,7 +6,11 @@
 # area = "interop"
 # reports = ["https://github.com/pytorch/pytorch/issues/46741"]
 # user-error = true
-# triggers = ["torch.from_numpy | torch.as_tensor", "numpy.load(mmap_mode) | numpy.memmap"]
+# triggers = [
+#     """torch.from_numpy(0 from numpy.load/numpy.memmap without .copy/.astype/numpy.array)
+#        | torch.as_tensor(0 from numpy.load/numpy.memmap without .copy/.astype/numpy.array)""",
+#     "numpy.load(mmap_mode/1, mmap_mode/1!=c) | numpy.memmap(mode/2=r) in file",
+# ]
 # affected = [{}]
 # warm = true
 # workaround = "Map the file copy-on-write (mmap_mode='c'), or copy the array."

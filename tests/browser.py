@@ -16,6 +16,7 @@ FLAGS = (
     " --disable-component-update --disable-sync --disable-dev-shm-usage --remote-debugging-pipe"
 )
 KEYS = {"Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "ArrowRight": 39, "ArrowDown": 40}
+KEYS["PageDown"] = 34
 # A script error, a breach of the page's policy, or an alert.
 ALARMS = ("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
 
@@ -108,8 +109,13 @@ class Browser:
             f"(e => (e.scrollIntoView({{block: 'center'}}), e = e.getBoundingClientRect(),"
             f" [e.x + e.width / 2, e.y + e.height / 2]))(document.querySelector({selector!r}))"
         )
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        self.drag((x, y))
+
+    def drag(self, *points):
+        steps = [("Pressed", points[0]), *(("Moved", one) for one in points[1:])]
+        for kind, (x, y) in (*steps, ("Released", points[-1])):
+            event = {"type": f"mouse{kind}", "button": "left", "clickCount": 1}
+            self.call("Input.dispatchMouseEvent", x=x, y=y, **event)
 
     def copy(self, selector):
         """Press the copy button in there with the keyboard, and paste what it copied."""

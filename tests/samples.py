@@ -3,7 +3,8 @@
 from operator import methodcaller
 
 from torchrepro.commands.bisect.answer import Bisect, BisectAnswer, BisectStep
-from torchrepro.commands.check.answer import Check, CheckAnswer, CheckFinding
+from torchrepro.commands.check.answer import CheckAnswer
+from torchrepro.commands.check.model import Check, CheckFinding
 from torchrepro.commands.explore.answer import Explore, ExploreAnswer
 from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.model import Gate, GateFinding

@@ -1,6 +1,7 @@
 """The text of evidence/names.json, from the names that each release has."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import groupby
@@ -9,7 +10,9 @@ from packaging.version import Version
 
 from torchrepro.core.usage.names import minor_of
 
-Listing = Mapping[str, Mapping[str, bool]]  # a module's members, and whether each is torch's own
+# A module's members: whether each is torch's own, or its message if a call can only raise.
+Listing = Mapping[str, Mapping[str, bool | str]]
+_SAYS_IT_IS_GONE = re.compile(r"removed|no longer|deprecated", re.IGNORECASE)
 
 
 def table_of(listings: Mapping[str, Listing]) -> str:
@@ -25,10 +28,39 @@ def table_of(listings: Mapping[str, Listing]) -> str:
                 by_spans[spans].append(name)
         if by_spans:
             absent[module] = {spans: " ".join(names) for spans, names in by_spans.items()}
-    # One module a line, so that a diff shows what a release changed.
-    rows = (f"{json.dumps(name)}: {json.dumps(absent[name])}" for name in absent)
-    head = f'{{"format": 1, "releases": {json.dumps(list(listings))}, "absent": {{\n'
-    return head + ",\n".join(rows) + "\n}}\n"
+    head = f'{{"format": 1, "releases": {json.dumps(list(listings))}'
+    return f'{head}, "absent": {_rows(absent)}, "stubs": {_rows(_stubs(minors, listings))}}}\n'
+
+
+def _rows(table: Mapping[str, object]) -> str:
+    """One to a line, so that a diff shows what a release changed."""
+    rows = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in table.items())
+    return "{\n" + ",\n".join(rows) + "\n}"
+
+
+def _stubs(minors: list[str], listings: Mapping[str, Listing]) -> dict[str, tuple[str, str]]:
+    each = [
+        {
+            f"{module}.{name}": message
+            for module, members in listing.items()
+            for name, message in members.items()
+            if isinstance(message, str) and _SAYS_IT_IS_GONE.search(message)
+        }
+        for listing in listings.values()
+    ]
+    newest = {name: message for stubs in each for name, message in stubs.items()}
+    return {
+        name: (_spans(minors, [name in stubs for stubs in each]), _offered(name, newest[name]))
+        for name in sorted(newest)
+    }
+
+
+def _offered(stub: str, message: str) -> str:
+    """The name that a stub's message offers in its place, if it offers one."""
+    last = stub.rpartition(".")[2]
+    own = (stub, f"torch.{last}", f"torch.jit.{last}")
+    names = [name for name in re.findall(r"torch(?:\.\w+)+", message) if name not in own]
+    return min(names, key=lambda name: not name.endswith(f".{last}"), default="")
 
 
 def _spans(minors: list[str], lacks: list[bool]) -> str:

@@ -1,19 +1,20 @@
 """`--code` and `rank`: what a project's source can meet, and which names a release lacks."""
 
-import ast
 import json
+import re
+from pathlib import Path
 
 import pytest
+from codebase import usage_of
 from hypothesis import given, strategies
 from name_table import table_of
+from names_of_build import refusal_of
 from packaging.version import Version
 from standin import SEGV, torch_wheel
 
 from torchrepro.catalogue.code import name_table
 from torchrepro.catalogue.targets import DATA, catalogue
 from torchrepro.core.usage.names import NameTable
-from torchrepro.core.usage.project import Usage
-from torchrepro.core.usage.uses import Module
 from torchrepro.core.versions import last_patches
 
 PLAIN = """
@@ -25,12 +26,6 @@ optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 model(torch.ones(2)).sum().backward()
 optimizer.step()
 """
-
-
-def usage_of(source):
-    usage = Usage()
-    usage.add("a.py", "a", Module([ast.parse(source)]))
-    return usage
 
 
 def check(cli, torch, *more):
@@ -68,27 +63,10 @@ def test_a_missing_name_is_followed_through_aliases(source, outright, guarded):
     assert [one.get("torch.jit.script", []) for one in found] == expected
 
 
-@pytest.mark.parametrize(
-    ("source", "is_met"),
-    [
-        ("import torch\ntorch.utils.data.DataLoader(d, num_workers=2).close()", True),
-        ("from torch.utils.data.dataloader import DataLoader as D\nD(d, **o)\nx.close()", True),
-        ("import torch\ntorch.utils.data.DataLoader(d, num_workers=0).close()", False),
-        ("import torch\ntorch.utils.data.DataLoader(d, num_workers=2)", False),
-        ("import torch, os\ntorch.utils.data.DataLoader(d, num_workers=2)\nos.fork()", True),
-        ("import torch, os\ntorch.utils.data.DataLoader(d, num_workers=2)\nx: os.fork", False),
-        ("import torch\ntorch.utils.data.DataLoader(**o)\ndef close(self): self.close()", False),
-    ],
-)
-def test_all_triggers_must_be_used(source, is_met):
-    triggers = ["torch.utils.data.DataLoader(num_workers)", ".close | os.fork"]
-    assert bool(usage_of(source).places_of(triggers)) == is_met
-
-
 @pytest.mark.parametrize("repro", catalogue(), ids=lambda repro: repro.id)
 def test_a_repro_meets_its_own_triggers_and_a_plain_model_does_not(repro):
     assert repro.header.triggers
-    assert usage_of(repro.path.read_text()).places_of(repro.header.triggers)
+    assert usage_of(repro.path.read_text()).places_of(repro.header.triggers, "3.12")
     assert not usage_of(PLAIN).places_of(repro.header.triggers)
 
 
@@ -103,7 +81,7 @@ def test_check_exits_1_only_for_what_the_code_can_meet(cli):
     old, new = check(cli, "2.4.0"), check(cli, "2.16.0")
     assert (old.status, old.check["relevant"]) == (1, {"nested_profilers": ["src/use.py:2"]})
     assert (new.status, new.check["missing_api"]) == (1, {"torch.jit.script": ["src/use.py:3"]})
-    assert "torch.jit.script: src/use.py:3" in new.output
+    assert "src/use.py:3  jit.script(f)" in new.output
     waiver = "waivers = [{repro = 'nested_*', reason = 'x'}]"
     cli.write("pyproject.toml", f"[tool.torchrepro]\ncode = ['src']\n{waiver}")
     assert cli("check", "2.4.0", "--python", "3.12").status == 0
@@ -229,3 +207,116 @@ def test_in_a_gate_relevance_orders_and_never_waives(cli):
     assert (done.status, gate["new"]) == (1, ["b_used", "a_unused"])
     assert [finding["relevant"] for finding in gate["findings"]] == [["src/use.py:2"], []]
     assert gate["missing_api"] == {"torch.jit.script": ["src/use.py:3"]}
+
+
+def test_the_crash_that_the_benchmark_buries_is_flagged():
+    source = (Path(__file__).parents[2] / "benchmarks" / "buried_crash.py").read_text()
+    usage = usage_of(source)
+    met = [repro.id for repro in catalogue() if usage.places_of(repro.header.triggers)]
+    assert met == ["embedding_bag_empty_offsets"]
+
+
+@pytest.mark.parametrize(
+    ("code", "lines"),
+    [
+        ("torch.qr(a)", {"torch.qr": ["a.py:2"]}),
+        ("from torch import qr", {}),
+        ("try: from torch import qr\nexcept ImportError: pass\nqr(a)", {"torch.qr": ["a.py:4"]}),
+        ("if torch.__version__ < '1.9': torch.qr(a)", {}),
+        ("a = torch.eye(3)\na.qr()", {"torch.Tensor.qr": ["a.py:3"]}),
+        ("operator.qr(), torch.linalg.qr(a)", {}),
+    ],
+)
+def test_a_stub_is_missing_where_it_is_called(code, lines):
+    usage = usage_of(f"import torch\n{code}")
+    assert usage.missing(name_table(), Version("2.16.0"))[0] == lines
+    assert usage.missing(name_table(), Version("2.8.0"))[0] == {}
+
+
+def test_a_function_that_only_raises_is_a_stub_if_it_says_that_it_is_gone():
+    def eig(matrix):
+        """Its docstring."""
+        raise RuntimeError(f"torch.eig of {matrix} is removed: see torch.lu, or torch.linalg.eig.")
+
+    def abstract():
+        raise NotImplementedError("a subclass does this")
+
+    def picky(matrix):
+        if matrix:
+            return matrix
+        raise RuntimeError("empty matrices are no longer supported")
+
+    found = {one.__name__: refusal_of(one) or True for one in (eig, abstract, picky, len)}
+    listings = {"2.0.1": {"torch": dict.fromkeys(found, True)}, "2.1.2": {"torch": found}}
+    stubs = NameTable.model_validate_json(table_of(listings)).stubs
+    assert stubs == {"torch.eig": ("2.1", "torch.linalg.eig")}
+
+
+def test_check_from_counts_only_what_the_upgrade_brings(cli):
+    cli.write("src/old.py", "import torch\ntorch.linalg.lstsq(a, b)\ntorch.symeig(a)")
+    same = check(cli, "2.16.0", "--from", "2.8.0")
+    assert (same.status, same.check["relevant"], same.check["missing_api"]) == (0, {}, {})
+    assert "lstsq_with_nan" in set(same.check["persisting"]) - set(same.check["affected"])
+    assert "pow_bool_base_backward" in same.check["fixed"]
+    cli.write("src/new.py", "import torch\nfor _ in steps:\n h = h.sin(); h.register_hook(f)")
+    cli.write("src/gone.py", "import torch\nq = torch.qr(a)[0]")
+    done = check(cli, "2.16.0", "--from", "2.8.0")
+    assert (done.status, done.check["missing_api"]) == (1, {"torch.qr": ["src/gone.py:2"]})
+    assert done.check["relevant"] == {"free_deep_graph_with_hooks": ["src/new.py:3"]}
+    for said in ("src/gone.py:2  q = torch.qr(a)[0]", "Use instead: torch.linalg.qr"):
+        assert said in done.output
+
+
+def test_check_from_takes_one_python_and_never_passes_what_it_cannot_tell(cli):
+    done = cli("check", "2.16.0", "--from", "2.15.0")
+    answer = done.data["check"]
+    assert (done.status, answer["affected"]) == (0, [])
+    assert answer["baseline"]["python"] == answer["build"]["python"]
+    # torch.compile refuses Python 3.12 on 2.3.1, so nobody knows what it did there.
+    cli.write("src/a.py", "import torch\ntorch.compile(model)")
+    done = check(cli, "2.4.0", "--from", "2.3.1")
+    assert (done.status, done.check["relevant"]) == (2, {})
+    assert "compile_int_modulo_zero" in done.check["unknown"]
+    assert cli("check", "2.4.0", "--from-python", "3.11").status == 2
+
+
+def test_check_puts_a_valid_program_before_a_mistake_and_names_the_fix(cli):
+    calls = ["torch.nn.CTCLoss()", "torch.linalg.lstsq(a, b)", "dcp.async_save(state)"]
+    cli.write("src/a.py", "\n".join(["import torch, torch.distributed.checkpoint as dcp", *calls]))
+    said = check(cli, "2.6.0").output
+    order = ["PROBABLY MEET", calls[2], "CAN MEET", "Fixed in: ", calls[1], "MISTAKE", calls[0]]
+    assert re.search(".*".join(map(re.escape, order)), said, re.S)
+    assert re.search("Fixed in: +2.7.0", said)
+
+
+def test_rank_weighs_a_valid_program_over_a_mistake_and_says_what_sets_each_release_back(cli):
+    kinds = {"mistake": ("user-error = true", "2.5.0"), "valid": ("race = false", "2.4.1")}
+    for name, (kind, failing) in kinds.items():
+        lines = ('area = "ours"', 'triggers = "torch.work()"', 'workaround = "Rest"', kind)
+        cli.repro(*lines, f'affected = [{{version = "{failing}"}}]', name=name)
+        records = [
+            {"torch": torch, "python": "3.12", "platform": "x", "attempts": 1}
+            | {"failures": int(torch == failing)}
+            for torch in ("2.4.0", "2.4.1", "2.5.0")
+        ]
+        cli.write(f"evidence/{name}.json", json.dumps({"records": records}))
+    cli.write("pyproject.toml", '[tool.torchrepro]\nscripts = "repros"\nareas = ["ours"]\n')
+    cli.write("src/a.py", "import torch\ntorch.work()")
+    releases = cli("rank", ">=2.4,<=2.5.0", "--code", "src").data["rank"]["releases"]
+    assert [(one["torch"], one["reason"]) for one in releases] == [
+        ("2.4.0", "your code was not seen to meet a failure"),
+        ("2.5.0", "your code can meet mistake"),
+        ("2.4.1", "your code can meet valid"),
+    ]
+    said = cli("rank", "==2.4.1", "--code", "src").output
+    assert re.search(r"src/a.py:2  torch.work\(\)\n +Workaround: Rest", said)
+
+
+def test_a_quoted_line_shows_no_credential_and_moves_no_cursor(cli):
+    token = "hf_" + "a1B2" * 9
+    calls = [f"lstsq(load(token='{token}'), '\x1b[2J')", f"lstsq({'a, ' * 33} '{token}')"]
+    cli.write("src/a.py", "\n".join(["from torch.linalg import lstsq", *calls]))
+    done = check(cli, "2.16.0")
+    assert "src/a.py:2  lstsq(load(token=" in done.output
+    assert token[:7] not in done.output + json.dumps(done.data)
+    assert "\x1b" not in done.output

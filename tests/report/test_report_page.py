@@ -89,6 +89,11 @@ def evidence_page():
 
 
 @functools.cache
+def catalogue_page():
+    return as_html(api.list("gloo_teardown_order", "compile_int_modulo_zero"))
+
+
+@functools.cache
 def run_page():
     title = "SIGSEGV in a child: pthreadpool_destroy"
     store = result("store", "unexpected", "2.10.0", "the last words", area="distributed")
@@ -173,6 +178,66 @@ def test_the_catalogue_gets_the_answers_of_check(laptop, monkeypatch, tmp_path):
             id: [*dict.fromkeys([found[id].state, found[id].basis]), found[id].explanation]
             for id in (repro.id for repro in repros.repros)
         }
+
+
+def test_a_fix_is_named_with_its_python_and_a_refused_python_is_not_tried(laptop):
+    laptop.show(catalogue_page(), "#open=gloo_teardown_order@2.16.0&python=3.12")
+    fix = "Fixed in 2.14.0 on Python 3.13.8 or newer; no release on Python before 3.13.8"
+    assert fix in laptop.visible("dialog")[0]
+    laptop.show(catalogue_page(), "#open=compile_int_modulo_zero@2.3.1&python=3.12")
+    assert laptop.visible(".answer")[0].startswith("? Not tried on torch 2.3.1, Python 3.12")
+
+
+def test_releases_that_are_compared_share_a_python(laptop):
+    bug = repro("bug", {"2.15.0": 3, "2.16.0": 3}, affected={"python": "<3.13"})
+    releases = [
+        Release(torch="2.15.0", pythons=["3.12", "3.13"], assumed="3.13"),
+        Release(torch="2.16.0", pythons=["3.12", "3.13"], assumed="3.12"),
+    ]
+    laptop.show(as_html(ListAnswer(repros=[bug], releases=releases)))
+    assert laptop.visible("thead [data-torch]") == ["2.16.0 py3.12", "2.15.0 py3.12"]
+    assert "brings 0 and ends 0" in laptop.visible("#verdict")[0]
+    assert laptop.copy("#verdict") == "torchrepro check 2.16.0 --from 2.15.0 --python 3.12 --code ."
+
+
+def test_what_is_pasted_into_a_filter_is_taken_as_it_was_meant(laptop):
+    laptop.show(evidence_page())
+    pasted = ("Segmentation fault (core dumped)", ISSUE, f"{ISSUE}#issuecomment-1", "segfault")
+    for words in pasted:
+        laptop.type("q", words)
+        assert names(laptop) == ["store"]
+    for words in (ISSUE[:-1], "#12355"):
+        laptop.type("q", words)
+        assert names(laptop) == []
+    laptop.type("q", "2.3.1 distributed")
+    assert (columns(laptop), names(laptop)) == (["2.3.1"], ["store", "nccl"])
+    laptop.show(evidence_page())
+    laptop.type("torch", "2.4.0+cu128")
+    assert (columns(laptop), len(names(laptop))) == (["2.4.0"], 3)
+
+
+def test_a_title_opens_for_the_release_that_is_chosen(laptop):
+    laptop.show(evidence_page())
+    laptop.click("[data-torch='2.2.0'] button")
+    laptop.click("[data-open=store]")
+    assert "Affected, measured on torch 2.2.0" in laptop.visible(".answer")[0]
+    assert laptop.copy("dialog .run") == "torchrepro run store --torch 2.2.0 --python 3.12"
+
+
+def test_the_dialog_scrolls_by_key_and_stays_when_a_selection_ends_outside_it(laptop):
+    laptop.show(evidence_page())
+    laptop.click("[data-open=store]")
+    inside = laptop.evaluate(
+        "(box => [box.x + 30, box.y + 8])(document.querySelector('.prose').getBoundingClientRect())"
+    )
+    laptop.drag(inside, (LAPTOP / 2, inside[1]), (LAPTOP - 5, inside[1]))
+    assert "too early" in laptop.evaluate("getSelection().toString()")
+    assert laptop.visible("dialog")
+    laptop.drag((5, 5))
+    laptop.until("!location.hash")
+    laptop.click("[data-open=store]")
+    laptop.press("PageDown")
+    laptop.until("document.querySelector('#opened').scrollTop > 0")
 
 
 def test_a_release_is_shown_on_the_python_that_check_assumes(monkeypatch, tmp_path):
@@ -316,7 +381,7 @@ def test_a_cell_is_reached_opened_and_left_by_keyboard_and_names_no_empty_log(br
     assert opened.startswith("store on 2.10.0 / py3.12")
     for part in ("pthreadpool_destroy", "train.py:7", "the last words", "/logs/store.log"):
         assert part in opened
-    browser.press("Tab", "Tab")
+    browser.press("Tab")
     assert browser.visible(":focus") == ["Copy"]
     browser.press("Escape")
     browser.until("!location.hash")
@@ -353,6 +418,24 @@ def test_a_gate_shows_both_sides_and_explains_its_findings(browser):
     ]
 
 
+@pytest.mark.parametrize(
+    ("category", "tone", "section"),
+    [("fixed", "good", "Fixed"), ("waived", "good", "Waived"), ("inconclusive", "unsure", "")],
+)
+def test_a_gate_that_does_not_block_says_why_and_opens_its_cases(browser, category, tone, section):
+    answer = gate_of("the reason", job=category)
+    browser.show(as_html(answer))
+    assert browser.visible(f"header.{tone} h1") == [answer.view().headline]
+    assert ("passed" in answer.view().headline) == (tone == "good")
+    browser.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+    [listed] = [text for text in browser.visible(".section") if "job" in text]
+    assert listed.startswith(section)
+    assert "the reason" in listed
+    assert (columns(browser), names(browser)) == (["Before", "After"], ["job"])
+    browser.click("td:last-child button")
+    assert browser.visible("#heading")[0].startswith("job on 2.10.0")
+
+
 def test_two_suites_keep_their_own_rows_for_one_test(laptop):
     tests = [result("t.py::test", suite=suite) for suite in ("pytest -n 2", "pytest")]
     laptop.show(as_html(RunAnswer(results=tests)))
@@ -375,11 +458,33 @@ def test_a_bisection_shows_its_timeline_and_is_green_only_for_a_fix(browser):
     assert browser.visible(".good h1")[0].startswith("Fixed between")
 
 
+def test_a_bisection_that_untested_builds_leave_open_shows_them_between_its_ends(browser):
+    results = bisect_of("it did not install", conclusive=False)
+    good, bad, untested = results.bisect.steps
+    untested.torch, results.bisect.steps = "2.1.2", [good, untested, bad]
+    browser.show(as_html(results))
+    assert browser.visible(".timeline li")[1] == "2.1.2 · untested step 1 it did not install"
+    assert [end.split()[0] for end in browser.visible(".timeline .end")] == ["2.1.0", "2.2.0"]
+    assert browser.visible("header.unsure h1") == [results.view().headline]
+
+
 def test_a_ranking_shows_what_counts_against_each_release(laptop):
     laptop.show(as_html(every_kind("x")["rank"]))
-    assert laptop.visible("summary") == [
+    assert laptop.visible("summary")[0] == (
         "1 x pyx 1 missing name 1 relevant failure 1 known failure 0 unknown failures"
-    ]
+    )
+
+
+def test_check_and_rank_show_the_source_the_title_and_the_fix(browser, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.py").write_text("import torch\n" + "torch.profiler.profile()\n" * 7)
+    options = {"python": "3.12", "code": ["a.py"], "area": ["profiler"]}
+    for answer in (api.check("2.4.0", **options), api.rank("==2.4.*", **options)):
+        browser.show(as_html(answer))
+        [card] = browser.visible("article")
+        for part in ("inside another", "a.py:2 torch.profiler.profile()", "and 2 more", "in 2.8.0"):
+            assert part in card
+    assert browser.visible(".why")[1] == "as good as 2.4.1, but older"
 
 
 @pytest.mark.parametrize("kind", [*every_kind("x"), "list"])

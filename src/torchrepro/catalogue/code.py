@@ -1,7 +1,8 @@
 """Reads the user's Python files and notebooks, and the table of torch's names."""
 
-import ast
+import contextlib
 import functools
+import gc
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +13,8 @@ from torchrepro.catalogue.targets import DATA, LARGEST_NOTEBOOK, display_path, s
 from torchrepro.core.errors import InputError
 from torchrepro.core.text import storable
 from torchrepro.core.usage.names import NameTable
-from torchrepro.core.usage.notebooks import cells_of
+from torchrepro.core.usage.notebooks import Cell, cells_of, script_cell
 from torchrepro.core.usage.project import Usage
-from torchrepro.core.usage.uses import Module
 from torchrepro.files import read_source, read_text
 
 _NOT_THEIRS = ("__pycache__", "node_modules", "site-packages")
@@ -32,8 +32,9 @@ def read_code(named: Sequence[str], project: Project) -> Usage | None:
         return None
     usage = Usage()
     found = {path: _files_in(path, usage) for path in paths}
-    for file in dict.fromkeys(file for files in found.values() for file in files):
-        _read(file, usage)
+    with _without_collections():
+        for file in dict.fromkeys(file for files in found.values() for file in files):
+            _read(file, usage)
     if not usage.files:
         why = "".join(f"; {file}: {why}" for file, why in list(usage.unread.items())[:3])
         where = ", ".join(map(str, paths))
@@ -41,8 +42,19 @@ def read_code(named: Sequence[str], project: Project) -> Usage | None:
     for name in named:
         if not found[Path(name)]:
             usage.unread.setdefault(storable(name), "it holds no Python file or notebook")
-    usage.follow_exports()
     return usage
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Reading keeps millions of small objects, and a third of its time went to visiting them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _files_in(path: Path, usage: Usage) -> list[Path]:
@@ -93,7 +105,9 @@ def _read(path: Path, usage: Usage) -> None:
             if path.suffix.lower() == ".ipynb":
                 parts = list(cells_of(read_text(path, LARGEST_NOTEBOOK)))
             else:
-                parts = [ast.parse(read_source(path))]
+                parts = [script_cell(read_source(path))]
+        name = path.parent.name if path.stem == "__init__" else path.stem
+        usage.add(file, name, [part for part in parts if isinstance(part, Cell)])
     except SyntaxError as error:
         usage.unread[file] = f"line {error.lineno}: {error.msg}"
     except (InputError, ValueError, RecursionError, MemoryError) as error:
@@ -101,5 +115,3 @@ def _read(path: Path, usage: Usage) -> None:
     else:
         for broken in [part for part in parts if isinstance(part, SyntaxError)][:1]:
             usage.unread[file] = f"the cell with line {broken.lineno}: {broken.msg}"
-        name = path.parent.name if path.stem == "__init__" else path.stem
-        usage.add(file, name, Module(part for part in parts if isinstance(part, ast.AST)))

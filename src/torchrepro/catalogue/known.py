@@ -1,6 +1,5 @@
 """The known failures that a user's own failure is compared with."""
 
-import ast
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,8 +9,8 @@ from torchrepro.core.errors import InputError
 from torchrepro.core.failures.resemblance import Known, resemblances
 from torchrepro.core.failures.traces import trace_of
 from torchrepro.core.results.model import Resemblance, Result
+from torchrepro.core.usage.notebooks import script_cell
 from torchrepro.core.usage.project import Usage
-from torchrepro.core.usage.uses import Module
 from torchrepro.files import read_source
 
 
@@ -45,6 +44,6 @@ def add_resemblances(results: Sequence[Result], own_targets: Own) -> None:
 def _uses_of(script: str) -> Callable[[Sequence[str]], bool] | None:
     with contextlib.suppress(InputError, SyntaxError, ValueError, RecursionError):
         usage = Usage()
-        usage.add(script, "", Module([ast.parse(read_source(Path(script)))]))
+        usage.add(script, "", [script_cell(read_source(Path(script)))])
         return lambda triggers: bool(usage.places_of(triggers))
     return None

@@ -1,6 +1,7 @@
 """Text for reports: foreign text made harmless, sizes and shares."""
 
 import re
+from collections.abc import Iterable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _UNPRINTABLE = re.compile(
@@ -40,6 +41,11 @@ def percent(share: float) -> str:
         if share in (0, 1) or 0 < float(text) < 100:
             return text + "%"
     return "99.9999%" if share > 0.5 else "0.0001%"
+
+
+def series(words: Iterable[str], last: str = "and") -> str:
+    *others, final = [*words] or [""]
+    return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def counted(count: int, noun: str) -> str:

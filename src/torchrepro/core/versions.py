@@ -90,6 +90,7 @@ def specifier_text(value: object) -> str:
 
 VersionText = Annotated[str, BeforeValidator(_version_text)]
 SpecifierText = Annotated[str, BeforeValidator(specifier_text)]
+_BOUNDS = {">=": "{} or newer", "<=": "{} or older", "<": "before {}", ">": "after {}", "==": "{}"}
 
 
 class Range(UserTable):
@@ -137,9 +138,19 @@ class Range(UserTable):
         ends = [f">={self.introduced}"] if self.introduced else []
         ends += [f"<{self.fixed}"] if self.fixed else []
         ends += [f"=={self.version}"] if self.version else []
-        return (",".join(ends) or "all") + self.on_python(self.python or "")
+        return (",".join(ends) or "all") + self._on_python(self.python or "")
 
-    def on_python(self, versions: str) -> str:
+    @property
+    def python_words(self) -> str:
+        """Such as " on Python 3.12 or newer", or nothing."""
+        bounds = sorted(SpecifierSet(self.python or ""), key=str, reverse=True)  # the lower first
+        words = [
+            _BOUNDS.get(bound.operator, str(bound)).format(bound.version.removesuffix(".*"))
+            for bound in bounds
+        ]
+        return self._on_python(" and ".join(words))
+
+    def _on_python(self, versions: str) -> str:
         """The words that bind it to some Pythons, given those for their versions."""
         kind = "free-threaded Python" if self.free_threaded else "Python"
         return f" on {kind} {versions}".rstrip() if self.python or self.free_threaded else ""

@@ -68,9 +68,11 @@ def _card(card: shown.Card) -> str:
     if card.is_brief:
         return f"{code(card.name)}: {text(card.summary)}"
     known = {"Result": card.summary, **wording.facts_of(card.title, card.facts, card.resembles)}
+    quotes = {label: wording.code_lines(found) for label, found in card.code.items()}
     commands = "\n".join(filter(None, card.commands.values()))
     parts = [
         f"#### {code(card.name)} {text(card.about)}".rstrip(),
+        *(f"{label}:\n\n{fence(lines)}" for label, lines in quotes.items() if lines),
         facts([*known.items(), *(("Upstream", url) for url in card.links)]),
         _failures(card.result) if card.result else "",
         commands and fence(commands, "sh"),

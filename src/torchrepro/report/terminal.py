@@ -81,7 +81,8 @@ def _show_card(card: shown.Card, screen: Screen, indent: int) -> None:
         return
     facts = wording.facts_of(card.summary and card.title, card.facts, card.resembles)
     links = {"Upstream": " ".join(card.links)}
-    _show_facts({**facts, **card.excerpts, **links, **card.commands}, screen, indent + 2)
+    code = {label: wording.code_lines(found) for label, found in card.code.items()}
+    _show_facts({**code, **facts, **card.excerpts, **links, **card.commands}, screen, indent + 2)
     if card.waiver:
         screen.line("To accept it, add to pyproject.toml:", indent=indent + 2)
         screen.line(card.waiver, indent=indent + 4)

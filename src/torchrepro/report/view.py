@@ -58,6 +58,7 @@ class Card(Block):
     title: str = ""  # what happens
     summary: str = ""  # how often, or why it counts
     state: str = ""  # a verdict or category, which the page has a colour for
+    code: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)  # place, source
     facts: Mapping[str, str] = field(default_factory=dict)
     links: Sequence[str] = ()
     resembles: Sequence[Resemblance] = ()

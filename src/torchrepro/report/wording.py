@@ -69,7 +69,7 @@ def resemblance_lines(candidates: Sequence[Resemblance]) -> list[str]:
     for one in candidates:
         lines += [f"{one.repro} ({one.strength}): {one.title}", f"  because of {one.because}"]
         lines += [f"  workaround: {one.workaround or 'none is known'}"]
-        lines += [f"  fixed in: {one.fixed or 'no release on record'}"]
+        lines += [f"  fixed in: {one.fix}"]
         lines += [f"  {url}" for url in one.reports[:1]]
     return lines
 
@@ -77,6 +77,14 @@ def resemblance_lines(candidates: Sequence[Resemblance]) -> list[str]:
 def places(found: Sequence[str]) -> str:
     shown, more = ", ".join(found[:_MOST_PLACES]), len(found[_MOST_PLACES:])
     return f"{shown} and {more} more" if more else shown
+
+
+def code_lines(found: Sequence[tuple[str, str]]) -> str:
+    """Each place with its source, on a line of its own."""
+    lines = [f"{place}  {source}".rstrip() for place, source in found[:_MOST_PLACES]]
+    if more := len(found[_MOST_PLACES:]):
+        lines.append(f"and {more} more, which --json and --html have")
+    return "\n".join(lines)
 
 
 def more_tests(count: int) -> str:

@@ -58,3 +58,16 @@ def test_what_the_evidence_says(torch, python, machine, expected):
     said = assess(header, Evidence(records=records), Version(torch), python, machine)
     assert f"{said.state}, {said.basis}: {said.explanation}".startswith(expected)
     assert assess(header, Evidence(), Version(torch), python).state == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("torch", "python", "is_untried"),
+    [("2.2.2", "3.12", True), ("2.2.0", "3.12", True), ("2.2.2", "3.11", False)],
+)
+def test_a_python_that_the_api_refuses_was_not_tried(torch, python, is_untried):
+    tried = [("2.1.2", "3.11", 0), ("2.2.2", "3.11", 0), ("2.4.0", "3.12", 1)]
+    records = [Record(torch=t, python=p, platform="x", attempts=1, failures=k) for t, p, k in tried]
+    records.append(Record(torch="2.2.2", python="3.12", platform="x", missing_api=True))
+    header = Header(affected={"introduced": "2.4.0"}, signatures={"outcome": "crash"})
+    said = assess(header, Evidence(records=records), Version(torch), python)
+    assert (said.is_untried, said.state) == (is_untried, "unknown" if is_untried else "unaffected")

@@ -15,18 +15,22 @@ from torchrepro.builds.interpreters import current_python, describe, source_of_t
 from torchrepro.builds.requests import BuildRequest, exact_version
 from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.targets import DATA, Target, find_targets, in_areas, one_target
-from torchrepro.commands.check.answer import Check, CheckAnswer, CheckFinding
+from torchrepro.commands.check.answer import CheckAnswer
+from torchrepro.commands.check.model import Check, CheckFinding
 from torchrepro.commands.check.request import CheckRequest
+from torchrepro.commands.check.upgrade import Side, requests_of_sides, settle_pythons
 from torchrepro.commands.context import Context
-from torchrepro.commands.relevance import describe_code, places_by_repro
+from torchrepro.commands.relevance import chance_of, describe_code
 from torchrepro.commands.settings import find_project
 from torchrepro.core.decisions.assessment import Assessment, assess
 from torchrepro.core.decisions.releases import why_no_such_build
 from torchrepro.core.errors import InputError, NamesNoTorch
+from torchrepro.core.fixes import fix_words
 from torchrepro.core.formats.matrix import torch_request
 from torchrepro.core.formats.settings import Waiver, waiver_for
 from torchrepro.core.privacy.secrets import redact
 from torchrepro.core.results.model import Build
+from torchrepro.core.usage.project import Usage
 from torchrepro.core.versions import (
     allows,
     is_conda,
@@ -45,32 +49,58 @@ def carry_out(request: CheckRequest, context: Context) -> CheckAnswer:
     for warning in project.waiver_warnings():
         context.progress.say(warning)
     usage = read_code(request.code, project)
-    build, is_seen = _build(request, targets, context)
-    assert build.torch
-    python = None if is_conda(build.source) else build.python  # a channel has other Pythons
-    doubt = None if is_seen else why_no_such_build(known_releases(), Version(build.torch), python)
-    findings = [finding_on(target, build, project.settings.waivers, doubt) for target in targets]
+    sides = [_side(one, targets, context) for one in requests_of_sides(request)]
+    settle_pythons(sides, context.progress)
+    build, baseline = sides[0].build, sides[1].build if request.from_ else None
+    findings = _findings(sides[0], targets, project.settings.waivers)
+    if baseline:
+        for finding, before in zip(findings, _findings(sides[1], targets, []), strict=True):
+            finding.before = before.state
 
-    def ids(state: str) -> list[str]:
-        return [finding.repro for finding in findings if finding.state == state]
+    def ids(state: str, *before: str | None) -> list[str]:
+        found = (one for one in findings if one.state == state)
+        return [one.repro for one in found if not before or one.before in before]
 
+    affected = ids("affected", None, "unaffected")
     answer = Check(
-        affected=ids("affected"),
+        affected=affected,
         unaffected=ids("unaffected"),
-        unknown=ids("unknown"),
-        waived=[finding.repro for finding in findings if finding.waiver],
+        unknown=[*ids("unknown"), *ids("affected", "unknown")],
+        waived=[one.repro for one in findings if one.waiver and one.repro in affected],
         build=build,
+        baseline=baseline,
+        persisting=ids("affected", "affected"),
+        fixed=ids("unaffected", "affected"),
         findings=findings,
     )
     results = CheckAnswer(check=answer)
     if usage:
-        places, torch = places_by_repro(usage, targets), Version(build.torch)
-        for finding in findings:
-            finding.relevant = places[finding.repro]
-        answer.relevant = {id: places[id] for id in answer.affected if places[id]}
-        answer.missing_api, answer.guarded_api = usage.missing(name_table(), torch)
+        torch = Version(build.torch or "")
+        since = Version(baseline.torch or "") if baseline else None
+        add_places(findings, targets, usage, build.python)
+        answer.relevant = {o.repro: o.relevant for o in answer.findings_of(affected) if o.relevant}
+        answer.missing_api, answer.guarded_api = usage.missing(name_table(), torch, since)
         describe_code(results, usage, torch, results.errors)
     return results
+
+
+def _findings(side: Side, targets: list[Target], waivers: list[Waiver]) -> list[CheckFinding]:
+    build, is_seen = side.build, side.is_seen
+    assert build.torch
+    python = None if is_conda(build.source) else build.python  # a channel has other Pythons
+    doubt = None if is_seen else why_no_such_build(known_releases(), Version(build.torch), python)
+    return [finding_on(target, build, waivers, doubt) for target in targets]
+
+
+def add_places(
+    findings: list[CheckFinding], targets: list[Target], usage: Usage, python: str
+) -> None:
+    for finding, target in zip(findings, targets, strict=True):
+        assert target.header
+        meetings = usage.meetings(target.header.triggers, python)
+        finding.relevant = list(dict.fromkeys(one.found.place for one in meetings))
+        beside = (found.place for one in meetings[:1] for found in one.beside)
+        finding.beside = [p for p in dict.fromkeys(beside) if p not in finding.relevant]
 
 
 def check_here(id: str, start: Path | None = None) -> CheckFinding:
@@ -131,12 +161,17 @@ def finding_on(
         reports=header.reports,
         workaround=header.workaround,
         waiver=in_force[0].reason if waived else None,
-        **vars(assessment),
+        state=assessment.state,
+        basis=assessment.basis,
+        explanation=assessment.explanation,
+        fixed_in=fix_words(header.affected, build.torch, build.python),
+        chance=chance_of(header),
+        only_if=header.only_if,
     )
 
 
-def _build(request: CheckRequest, targets: list[Target], context: Context) -> tuple[Build, bool]:
-    """Work out the build that is meant, and whether it was seen to exist."""
+def _side(request: CheckRequest, targets: list[Target], context: Context) -> Side:
+    """Work out the build that is meant."""
     python = None if request.python in ("auto", "all") else request.python
     interpreter = python if python and not is_python_version(python) else None
     name = request.build or interpreter or current_python()
@@ -149,7 +184,7 @@ def _build(request: CheckRequest, targets: list[Target], context: Context) -> tu
             raise InputError(
                 f"{own.path} has no torch; name a BUILD, as in `torchrepro check 2.4.0`"
             )
-        return Build(python=own.version, torch=own.torch, source=own.source), True
+        return Side(Build(python=own.version, torch=own.torch, source=own.source), True)
     python = python and version_of(python)
     asked = BuildRequest(name, python, request.source, extras=request.extra, groups=request.group)
     if asked.kind != "file":
@@ -159,11 +194,13 @@ def _build(request: CheckRequest, targets: list[Target], context: Context) -> tu
     python = asked.python or (recipe.python if recipe else None)
     torch, source = _as_written(asked)
     if torch is None:  # latest, 2.4 or a range: only the index knows
-        return _from_the_index(asked, context), True
-    if python is None:
-        python = likely_python(Version(torch), targets, asked)
-        context.progress.say(f"Assuming Python {python}; --python chooses another.")
-    return Build(python=python, torch=torch, source=source and redact(source)), False
+        build = _from_the_index(asked, context)
+        others = known_releases().get(str(release_of(Version(build.torch or "0"))), [])
+        is_free = python is None and request.from_
+        return Side(build, True, [minor(build.python), *others[::-1]] if is_free else [])
+    pythons = [] if python else likely_pythons(Version(torch), targets, asked)
+    build = Build(python=python or pythons[0], torch=torch, source=source and redact(source))
+    return Side(build, False, pythons)
 
 
 def _as_written(request: BuildRequest) -> tuple[str | None, str | None]:
@@ -189,8 +226,8 @@ def _from_the_index(request: BuildRequest, context: Context) -> Build:
     return spec.as_asked()
 
 
-def likely_python(torch: Version, targets: list[Target], request: BuildRequest) -> str:
-    """Pick the Python on which this minor release has shown the most failures, or the newest."""
+def likely_pythons(torch: Version, targets: list[Target], request: BuildRequest) -> list[str]:
+    """First those on which this minor release has shown the most failures, and then the newest."""
     records = [(target.id, record) for target in targets for record in target.evidence.plain()]
     lines = {record.release.release[:2] for _, record in records}
     earlier = [line for line in lines if line <= release_of(torch).release[:2]]
@@ -201,8 +238,6 @@ def likely_python(torch: Version, targets: list[Target], request: BuildRequest) 
     failing = Counter(python for _, python in seen)
     allowed = request.pins(None).requires_python if request.kind == "file" else None
     with_wheels = known_releases().get(str(release_of(torch)), measured)
-    for pythons in ([python for python in measured if python in with_wheels], with_wheels):
-        fitting = [p for p in pythons if allows(allowed, p) and not p.endswith("t")]
-        if fitting:
-            return max(fitting, key=lambda python: (failing[python], python_order(python)))
-    return f"3.{sys.version_info.minor}"
+    fitting = {p for p in with_wheels if allows(allowed, p) and not p.endswith("t")}
+    liked = sorted(fitting, key=lambda p: (p in measured, failing[p], python_order(p)))
+    return liked[::-1] or [f"3.{sys.version_info.minor}"]

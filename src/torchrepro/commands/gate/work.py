@@ -94,7 +94,8 @@ def _all_targets(request: GateRequest, context: Context) -> list[Target]:
 
 def _add_relevance(answer: GateAnswer, usage: Usage, targets: list[Target]) -> None:
     """Put first what the code can meet. No finding changes its category."""
-    gate, places = answer.gate, places_by_repro(usage, targets)
+    gate = answer.gate
+    places = places_by_repro(usage, targets, gate.candidate.python if gate.candidate else None)
     repro_of = {result.name: result.repro for result in answer.results if not result.suite}
     for finding in gate.findings:
         finding.relevant = places.get(repro_of.get(finding.case, ""))

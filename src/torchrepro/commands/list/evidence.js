@@ -6,14 +6,23 @@ const { releases, answers, repros } = data();
 const evidenceRows = [...map.tBodies[0].rows];
 
 const releaseOf = (heading) => releases[heading.cellIndex - 1];
-const pythonOf = (release, chosen) => chosen || release.assumed;
 const stateAt = (row, heading) => row.cells[heading.cellIndex].firstChild.classList[0];
+
+// Releases that are compared share a Python, or its failures would pass for theirs.
+function pythonOf(release, chosen, columns) {
+  const compared = columns.length <= FEW ? columns.map(releaseOf) : [];
+  const isShared = (python) => compared.every((one) => one.pythons.includes(python));
+  const newest = compared.includes(release) ? compared[0] : null;
+  const shared = newest && [newest.assumed, ...newest.likely].find(isShared);
+  return chosen || shared || release.assumed;
+}
 
 function answerFor(id, index, python) {
   const number = repros[id].answers[index][releases[index].pythons.indexOf(python)];
   if (number === undefined) return null;
-  const [state, basis, why] = answers[number];
-  const words = basis === "unknown" ? WORDS[state] : `${WORDS[state]}, ${basis}`;
+  const [state, basis, why, isUntried] = answers[number];
+  const unknown = isUntried ? "Not tried" : WORDS.unknown;
+  const words = basis === "unknown" ? unknown : `${WORDS[state]}, ${basis}`;
   return { state, basis, why, words, mark: MARKS[state][basis === "measured" ? 0 : 1] };
 }
 
@@ -44,7 +53,7 @@ function arrange(columns, chosen) {
   map.classList.toggle("few", inWords);
   find(".key").hidden = inWords;
   for (const heading of columns) {
-    const python = pythonOf(releaseOf(heading), chosen);
+    const python = pythonOf(releaseOf(heading), chosen, columns);
     const painted = `${python} ${inWords}`;
     if (heading.dataset.painted === painted) continue;
     Object.assign(heading.dataset, { python, painted });
@@ -90,22 +99,35 @@ function summarize(columns, rows) {
     const change = `brings ${moved(newer, older).length} and ends ${moved(older, newer).length}`;
     const open = new Set([...having("unknown", newer), ...having("unknown", older)]).size;
     const doubt = open ? ` For ${open} more, that is unknown.` : "";
-    lines.push(element("p", "", `Moving from ${from.torch} to ${to.torch} ${change}.${doubt}`));
-    const pythons = `--from-python ${from.python} --to-python ${to.python}`;
-    command = `torchrepro gate --from ${from.torch} --to ${to.torch} ${pythons} --code .`;
+    const isShared = from.python === to.python;
+    const mixed = isShared ? "" : " They have no Python in common, so that changes too.";
+    lines.push(element("p", "", `Moving from ${from.torch} to ${to.torch} ${change}.${doubt}${mixed}`));
+    const baseline = `--from ${from.torch}${isShared ? "" : ` --from-python ${from.python}`}`;
+    command = `torchrepro check ${to.torch} ${baseline} --python ${to.python} --code .`;
   }
   find("[role=status]", box).replaceChildren(...lines);
   setCommand(box, command);
 }
 
+const shownColumns = () => findAll("thead th[data-torch]:not([hidden])", map);
+
+// Of the releases that are chosen, the newest that has the failure, or else the newest.
+function chosenFor(id) {
+  const columns = shownColumns();
+  if (columns.length === releases.length || (columns.length > FEW && !address().has("torch"))) return;
+  const row = evidenceRows.find((one) => one.dataset.id === id);
+  return (columns.find((heading) => stateAt(row, heading) === "affected") ?? columns[0])?.dataset.torch;
+}
+
 // The key is a repro's id, or ID@RELEASE.
 function fill(box, key) {
-  const [, id, torch] = Object.hasOwn(repros, key) ? [, key] : (key.match(/(.*)@(.*)/) ?? []);
+  const [, id, named] = Object.hasOwn(repros, key) ? [, key] : (key.match(/(.*)@(.*)/) ?? []);
   if (!Object.hasOwn(repros, id)) return;
   const { about, records, run, patches } = repros[id];
   box.innerHTML = about + records;
+  const torch = named ?? chosenFor(id);
   const index = releases.findIndex((release) => release.torch === torch);
-  const python = index >= 0 && pythonOf(releases[index], address().get("python"));
+  const python = index >= 0 && pythonOf(releases[index], address().get("python"), shownColumns());
   const answer = python && answerFor(id, index, python);
   if (!answer) return;
   const said = ` on torch ${torch}, Python ${python}: ${answer.why}.`;

@@ -10,6 +10,8 @@ from torchrepro.commands.list.ranges import affected_words
 from torchrepro.commands.list.releases import Release
 from torchrepro.core.decisions.assessment import Assessment, assess
 from torchrepro.core.decisions.evidence import Evidence
+from torchrepro.core.fixes import fix_words
+from torchrepro.core.formats.triggers import in_words
 from torchrepro.core.privacy import shell
 from torchrepro.core.results.model import Record, Repro
 from torchrepro.core.text import printable
@@ -22,6 +24,8 @@ class Described:
     id: str  # as the page spells it
     repro: Repro
     affects: str
+    fixed_in: str
+    needs: str
     workaround: str | None
     records: list[Record]  # the newest first
     command: str  # for the newest build that was seen to fail
@@ -112,6 +116,8 @@ def _entry(repro: Repro, versions: list[str]) -> Described:
         printable(repro.id),
         repro,
         affects=affected_words(repro, versions),
+        fixed_in="" if repro.unconfirmed else fix_words(repro.affected),
+        needs=in_words(repro.triggers),
         workaround=repro.workaround if repro.evidence is None else workaround_text(repro),
         records=sorted(repro.evidence or (), key=lambda record: record.key, reverse=True),
         command=_run(repro, *flags),

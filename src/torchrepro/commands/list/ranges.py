@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from torchrepro.core.formats.header import Header
 from torchrepro.core.versions import Range
-
-_BOUNDS = {">=": "{} or newer", "<=": "{} or older", "<": "before {}", ">": "after {}", "==": "{}"}
 
 
 def affected_words(header: Header, releases: Sequence[str] = ()) -> str:
@@ -20,7 +17,7 @@ def affected_words(header: Header, releases: Sequence[str] = ()) -> str:
 
 
 def range_words(entry: Range, releases: Sequence[str] = ()) -> str:
-    return _torch(entry, releases) + entry.on_python(_python(entry.python))
+    return _torch(entry, releases) + entry.python_words
 
 
 def _torch(entry: Range, releases: Sequence[str]) -> str:
@@ -36,12 +33,3 @@ def _torch(entry: Range, releases: Sequence[str]) -> str:
     if not first:
         return f"{last} and older"
     return last if Version(first) == Version(last) else f"{first} to {last}"
-
-
-def _python(specifier: str | None) -> str:
-    bounds = sorted(SpecifierSet(specifier or ""), key=str, reverse=True)  # the lower one first
-    words = [
-        _BOUNDS.get(bound.operator, str(bound)).format(bound.version.removesuffix(".*"))
-        for bound in bounds
-    ]
-    return " and ".join(words)

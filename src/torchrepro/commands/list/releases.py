@@ -10,3 +10,4 @@ class Release(Part):
     torch: VersionText
     pythons: list[str] = Field(description="Those that it has wheels for")
     assumed: str = Field(description="The one that `check` takes if none is named")
+    likely: list[str] = Field([], description="The order in which `check --from` tries them")

@@ -42,13 +42,10 @@ def in_full(target: Target) -> Repro:
 def _releases(targets: list[Target]) -> list[Release]:
     # Imported here: a plain `list` needs neither, and must be quick.
     from torchrepro.builds.requests import BuildRequest
-    from torchrepro.commands.check.work import known_releases, likely_python
+    from torchrepro.commands.check.work import known_releases, likely_pythons
 
-    return [
-        Release(
-            torch=torch,
-            pythons=pythons,
-            assumed=likely_python(Version(torch), targets, BuildRequest(torch)),
-        )
-        for torch, pythons in known_releases().items()
-    ]
+    releases = []
+    for torch, pythons in known_releases().items():
+        likely = likely_pythons(Version(torch), targets, BuildRequest(torch))
+        releases.append(Release(torch=torch, pythons=pythons, assumed=likely[0], likely=likely))
+    return releases

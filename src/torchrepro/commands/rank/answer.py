@@ -1,22 +1,28 @@
 """What `rank` answers, and how that is shown."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from torchrepro.commands.answer import Informing, Part
-from torchrepro.commands.relevance import CodeAnswer
+from torchrepro.commands.relevance import CHANCES, Chance, CodeAnswer, name_cards, quoted
 from torchrepro.core.results.model import Places
-from torchrepro.report.view import (
-    TEXT,
-    Table,
-    Template,
-    Text,
-    View,
-)
+from torchrepro.report.view import TEXT, Card, Section, Table, Template, Text, View
 
 _ORDER = (
-    "Fewest missing names first, then fewest failures that your code can meet, then fewest in all,"
-    " then the newest. An unknown failure counts as one."
+    "Fewest missing names first, then fewest failures that your code can meet, the likeliest first,"
+    " then fewest in all, then the newest. An unknown failure counts as one. From the second on,"
+    " the reason is what puts a release below the one above it."
 )
+
+
+class Failure(Part):
+    title: str
+    chance: Chance
+    only_if: str | None
+    workaround: str | None
+    fixed_in: str
+    reports: list[str]
 
 
 class Ranked(Part):
@@ -26,11 +32,12 @@ class Ranked(Part):
     missing_api: Places = {}
     affected: list[str]
     unknown: list[str]
-    reason: str = Field("", description="What counts against it")
+    reason: str = Field("", description="What puts it below the one before it")
 
 
 class Rank(Part):
     releases: list[Ranked] = Field(description="Best first")
+    failures: dict[str, Failure] = Field({}, description="Those that the releases name, by id")
 
 
 class RankAnswer(CodeAnswer, Informing):
@@ -42,11 +49,41 @@ class RankAnswer(CodeAnswer, Informing):
             counts = map(len, (one.missing_api, one.relevant, one.affected, one.unknown))
             rows.append([str(place), one.torch, one.python, *map(str, counts), one.reason])
         head = ("", "torch", "python", "lacks", "can meet", "affected", "unknown", "why")
-        values = {"releases": releases, "has_code": self.code is not None}
+        cards = [self._cards(one) for one in releases]
+        values = {
+            "releases": releases,
+            "failures": self.rank.failures,
+            "code": self.code,
+            "cards": cards,
+            "commands": [f"torchrepro check {one.torch} --python {one.python}" for one in releases],
+        }
         blocks = [
             Table(head, rows, media=TEXT),
+            Section(f"In your code on {releases[0].torch}", len(cards[0]), cards[0], media=TEXT),
             Template(name=f"{__package__}/ranking.html", values=values),
             Text(f"\n{_ORDER}", "faint"),
         ]
         headline = f"First of {len(releases)}: {releases[0].torch}, by the failures on record."
         return View(headline, blocks, tone="strong")
+
+    def _cards(self, release: Ranked) -> list[Card]:
+        """What the code must deal with on that release."""
+        cards = name_cards(release.missing_api, self.code)
+        known = self.rank.failures
+        for id in sorted(release.relevant, key=lambda id: id in known and _weight(known[id])):
+            lines = {"Your code": quoted(release.relevant[id], self.code)}
+            card = Card(id, state="known", code=lines)
+            if failure := known.get(id):  # an older file has only the ids
+                mistake = "your code makes a mistake" if failure.chance == "mistake" else ""
+                facts = {
+                    "Only if": failure.only_if or mistake,
+                    "Workaround": failure.workaround or "None is known.",
+                    "Fixed in": failure.fixed_in,
+                }
+                card = replace(card, title=failure.title, facts=facts, links=failure.reports)
+            cards.append(card)
+        return cards
+
+
+def _weight(failure: Failure) -> int:
+    return CHANCES.index(failure.chance)

@@ -8,13 +8,15 @@ from packaging.version import Version
 from torchrepro.builds.interpreters import pinned_python, version_of
 from torchrepro.catalogue.code import name_table, read_code
 from torchrepro.catalogue.targets import find_targets, in_areas
-from torchrepro.commands.check.work import finding_on, known_releases
+from torchrepro.commands.check.work import add_places, finding_on, known_releases
 from torchrepro.commands.context import Context
-from torchrepro.commands.rank.answer import Rank, RankAnswer
+from torchrepro.commands.rank.answer import Failure, Rank, RankAnswer
 from torchrepro.commands.rank.request import RankRequest
 from torchrepro.commands.rank.standing import Standing
-from torchrepro.commands.relevance import describe_code, places_by_repro
+from torchrepro.commands.relevance import chance_of, describe_code
 from torchrepro.core.errors import InputError
+from torchrepro.core.fixes import fix_words
+from torchrepro.core.formats.header import Header
 from torchrepro.core.progress import Progress
 from torchrepro.core.results.model import Build
 from torchrepro.core.versions import minor, python_order, specifier_text
@@ -28,21 +30,38 @@ def carry_out(request: RankRequest, context: Context) -> RankAnswer:
     targets = in_areas(repros, request.area or context.setting("area"))
     builds, notes = _builds(request, context.progress)
     usage = read_code(request.code, project)
-    places = places_by_repro(usage, targets) if usage else None
     standings = []
     for build in builds:
         torch = Version(build.torch or "")
         findings = [finding_on(t, build, project.settings.waivers, None) for t in targets]
+        if usage:
+            add_places(findings, targets, usage, build.python)
         missing = usage.missing(name_table(), torch)[0] if usage else {}
         names_unknown = usage is not None and not name_table().covers(torch)
-        standings.append(Standing(build, findings, places, missing, names_unknown))
+        standings.append(Standing(build, findings, missing, names_unknown))
     standings.sort(key=lambda standing: Version(standing.build.torch or ""), reverse=True)
     standings.sort(key=lambda standing: standing.drawbacks)
-    answer = Rank(releases=[standing.ranked() for standing in standings])
+    releases = [
+        one.ranked(above) for above, one in zip([None, *standings], standings, strict=False)
+    ]
+    named = {id for release in releases for id in (*release.affected, *release.unknown)}
+    failures = {t.id: _failure(t.header) for t in targets if t.header and t.id in named}
+    answer = Rank(releases=releases, failures=failures)
     results = RankAnswer(rank=answer, notes=notes)
     if usage:
         describe_code(results, usage, None, results.errors)
     return results
+
+
+def _failure(header: Header) -> Failure:
+    return Failure(
+        title=header.title,
+        chance=chance_of(header),
+        only_if=header.only_if,
+        workaround=header.workaround,
+        fixed_in=fix_words(header.affected),
+        reports=header.reports,
+    )
 
 
 def _builds(request: RankRequest, progress: Progress) -> tuple[list[Build], list[str]]:

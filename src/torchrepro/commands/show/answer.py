@@ -1,14 +1,15 @@
 """What `show` answers: one repro, in plain sentences."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from torchrepro.commands.list.answer import ListAnswer
 from torchrepro.commands.list.catalogue import workaround_text
 from torchrepro.commands.list.ranges import affected_words, range_words
-from torchrepro.core.formats.header import TRIGGER, Signature
+from torchrepro.core.formats.header import Signature
+from torchrepro.core.formats.triggers import in_words
 from torchrepro.core.results.model import Repro
-from torchrepro.core.text import counted
+from torchrepro.core.text import counted, series
 from torchrepro.report.view import Block, Table, Text, View
 
 _OUTCOMES = {
@@ -62,30 +63,18 @@ def _measured(repro: Repro) -> Iterator[list[str]]:
         yield [*build, summary if attempts else "this torch lacks the API"]
 
 
-def _series(words: Iterable[str], last: str = "and") -> str:
-    *others, final = [*words] or [""]
-    return f"{', '.join(others)} {last} {final}" if others else final
-
-
 def _affected(repro: Repro) -> str:
     if repro.unconfirmed:
         return "It has never yet been seen failing, so a clean run proves nothing."
-    unproven = _series(repro.unconfirmed_backends, "or")
+    unproven = series(repro.unconfirmed_backends, "or")
     text = f"It {affected_words(repro)}."
     return f"{text} It has not been seen failing with {unproven}." if unproven else text
 
 
-def _use(trigger: str) -> str:
-    found = TRIGGER.fullmatch(trigger.strip())
-    assert found
-    name = f"the method {found['name'][1:]}" if found["name"][0] == "." else found["name"]
-    return f"{name} with {found['keyword']}" if found["keyword"] else name
-
-
 def _conditions(repro: Repro) -> list[str]:
-    uses = ", and also ".join(_series(map(_use, one.split("|")), "or") for one in repro.triggers)
     sentences = {
-        f"To meet it, a program must use {uses}.": uses,
+        in_words(repro.triggers): repro.triggers,
+        f"Even then it happens only if {repro.only_if}.": repro.only_if,
         "It takes a mistake in the user's code.": repro.user_error,
         "It does not happen every time.": repro.race,
         f"It has the same cause as {repro.same_cause_as}.": repro.same_cause_as,
@@ -101,10 +90,10 @@ def _failures(signatures: list[Signature]) -> str:
 def _failure(signature: Signature) -> str:
     text = f"{_PROCESSES[signature.process]} {_OUTCOMES[signature.outcome]}"
     if signature.signal:
-        text += f" with {_series(signature.signal, 'or')}"
+        text += f" with {series(signature.signal, 'or')}"
     text += _PHASES.get(signature.phase or "", "")
     frames = {"native": signature.native, "Python": signature.python}
-    clues = [f"its {kind} stack has {_series(names)}" for kind, names in frames.items() if names]
+    clues = [f"its {kind} stack has {series(names)}" for kind, names in frames.items() if names]
     if signature.message:
         clues.append(f'its message fits the pattern "{signature.message}"')
     return f"{'; '.join([text, *clues])}."
@@ -122,9 +111,9 @@ def _running(repro: Repro) -> Iterator[str]:
     ]
     yield f"The repro is in the area {repro.area}."
     if repro.backends:
-        yield f"It runs with {_series(repro.backends, 'or')}."
+        yield f"It runs with {series(repro.backends, 'or')}."
     if any(wanted):
-        yield f"It needs {_series(str(one) for one in wanted if one)}."
+        yield f"It needs {series(str(one) for one in wanted if one)}."
     if repro.slow:
         yield "It is slow, so a plain run leaves it out."
     yield from (f"It is not tried on {range_words(mask)} ({mask.by})." for mask in repro.masked)

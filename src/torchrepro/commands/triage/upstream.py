@@ -66,7 +66,7 @@ def _known(known: Resemblance, affected: str) -> Iterator[str]:
     yield f"**Workaround:** {text(known.workaround or 'None is known.')}"
     yield "This looks like a known failure, so add to its report before you open another."
     about = [("Failure", known.title), ("Repro", known.repro), ("Why", known.because)]
-    about += [("Affected", affected), ("Fixed in", known.fixed or "no release on record")]
+    about += [("Affected", affected), ("Fixed in", known.fix)]
     yield facts([*about, *(("Upstream", url) for url in known.reports)])
 
 

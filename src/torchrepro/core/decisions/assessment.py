@@ -16,6 +16,7 @@ class Assessment:
     state: Literal["affected", "unaffected", "unknown"]
     basis: Literal["measured", "inferred", "unknown"]
     explanation: str
+    is_untried: bool = False  # the repro cannot run on this build, so nobody can know
 
 
 def _unknown(explanation: str) -> Assessment:
@@ -35,6 +36,9 @@ def assess(
     if header.unconfirmed or not any(record.failures for record in records):
         return _unknown("never yet seen failing")
     release = release_of(torch)
+    if _cannot_run(records, release, python):
+        why = f"its script cannot run on torch {minor(str(release))} with Python {minor(python)}"
+        return Assessment("unknown", "unknown", why, is_untried=True)
     # A record from a Python on which the header expects otherwise says nothing about this one.
     is_bound = any(entry.python or entry.free_threaded for entry in header.affected)
     alike = [record for record in records if not is_bound or _is_alike(header, record, python)]
@@ -52,7 +56,7 @@ def assess(
         where = ", ".join(sorted({_describe(record, source) for record in here}))
         return Assessment(there.state, "inferred", f"{there.explanation}, measured with {where}")
     if reason := header.why_masked(str(torch), python):
-        return _unknown(reason)
+        return Assessment("unknown", "unknown", reason, is_untried=True)
     if release > max(record.release for record in records):
         return _unknown("newer than all evidence")
     claimed = covered(header.affected, str(torch), python)
@@ -79,6 +83,17 @@ def assess(
     seen = "fails" if claimed else "does not fail"
     where = "this release with another Python" if same else f"{below} and {above}"
     return Assessment(state, "inferred", f"it {seen} on {where}")
+
+
+def _cannot_run(records: list[Record], release: Version, python: str) -> bool:
+    """As where torch.compile refuses a Python. That is no build from before or after the API."""
+    line = release.release[:2]
+    tried = [record.release.release[:2] for record in records if record.attempts]
+    here = [r for r in records if r.release.release[:2] == line and r.python == minor(python)]
+    nearest = [r for r in here if r.release == release] or here
+    return (
+        bool(nearest) and all(r.missing_api for r in nearest) and min(tried) <= line <= max(tried)
+    )
 
 
 def _is_alike(header: Header, record: Record, python: str) -> bool:

@@ -8,7 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from torchrepro.core.fixes import fixing_range, python_condition
 from torchrepro.core.formats.header import Header
+from torchrepro.core.formats.triggers import parse_trigger
 from torchrepro.core.results.model import Resemblance, Trace
 from torchrepro.core.versions import covered
 
@@ -150,7 +152,8 @@ def _compare_python(trace: Trace, recorded: Trace, known: Known, likeness: _Like
         likeness.add(min(5, score), f"the Python frames {names}")
         likeness.is_close |= is_at_same_place and bool(own) and not has_other_native
         likeness.is_telling |= is_at_same_place and len(own) > 1 and is_crash_here
-    named = set(re.findall(r"\w+", " ".join(known.header.triggers)))
+    needed = (one for one in map(parse_trigger, known.header.triggers) if not one.is_negated)
+    named = {word for one in needed for choice in one.choices for word in choice.name.split(".")}
     if calls := sorted({*trace.calls} & {*recorded.calls} & named):
         likeness.add(2, f"your line calls {calls[0]}")
         likeness.is_close |= is_crash_here and trace.python[:1] == recorded.python[:1]
@@ -182,14 +185,16 @@ def _describe(
     header = known.header
     is_strong = likeness.is_telling and not likeness.doubt
     doubt = likeness.doubt or "other failures look like this too"
-    holding = [e for e in header.affected if covered([e], torch, python or "3.12")]
-    fixes = [entry.fixed for entry in holding or header.affected]
+    fix = fixing_range(header.affected, torch, python)
+    if fix and python and covered(header.affected, torch, python) and not fix.covers_python(python):
+        fix = None  # it would not help them
     return Resemblance(
         repro=known.id,
         strength="strong" if is_strong else "weak",
         because="; ".join(likeness.reasons if is_strong else [*likeness.reasons, f"but {doubt}"]),
         title=header.title,
         workaround=header.workaround,
-        fixed=fixes[-1] if fixes else None,
+        fixed=fix.fixed if fix else None,
+        fixed_on=python_condition(fix, header.affected).strip() if fix else "",
         reports=header.reports,
     )

@@ -9,6 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from torchrepro.core.errors import InputError
+from torchrepro.core.formats.triggers import checked
 from torchrepro.core.validation import (
     AnyCase,
     OneOrMore,
@@ -22,15 +23,6 @@ from torchrepro.core.versions import Range, SpecifierText, covered
 Process = Literal["main", "child"]
 Phase = Literal["import", "run", "exit"]
 Backend = AnyCase[Literal["gloo", "nccl"]]
-
-
-TRIGGER = re.compile(r"(?P<name>\.?\w+(\.\w+)*)(\((?P<keyword>\w+)=?\))?")
-
-
-def _trigger(text: str) -> str:
-    if not all(TRIGGER.fullmatch(choice.strip()) for choice in text.split("|")):
-        raise ValueError(f"{text!r} is no trigger; write torch.load, torch.load(mmap) or .backward")
-    return text
 
 
 def _regex(pattern: str) -> str:
@@ -126,7 +118,8 @@ class Header(UserTable):
     backends: OneOrMore[Backend] = Field([])
     rehearsal_backend: Backend | None = None
     needs: Needs = Needs()
-    triggers: OneOrMore[Annotated[str, AfterValidator(_trigger)]] = Field([])
+    triggers: Annotated[OneOrMore[str], AfterValidator(checked)] = Field([])
+    only_if: str | None = None
     affected: OneOrMore[Range] = Field([])
     unconfirmed: bool = False
     unconfirmed_backends: OneOrMore[Backend] = Field([])

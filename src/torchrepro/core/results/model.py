@@ -120,7 +120,13 @@ class Resemblance(BaseModel):
     title: str = ""
     workaround: str | None = None
     fixed: str | None = Field(None, description="The release that fixed it, if one has")
+    fixed_on: str = Field("", description="The Pythons that the fix is for, unless it is for all")
     reports: list[str] = []
+
+    @property
+    def fix(self) -> str:
+        """What follows "Fixed in"."""
+        return f"{self.fixed} {self.fixed_on}".rstrip() if self.fixed else "no release on record"
 
 
 class Build(BaseModel):

@@ -1,4 +1,7 @@
-"""Which of torch's public names each release has. Only those that some release lacks are kept."""
+"""Which of torch's public names each release has. Only those that some release lacks are kept.
+
+A *stub* is a name that is still there, and only raises an error which says that it was removed.
+"""
 
 from functools import cached_property
 from typing import Literal
@@ -12,6 +15,8 @@ class NameTable(BaseModel):
     releases: list[str]  # the builds that were listed, one for each minor release
     # By module, and then by the minor releases that lack them: members, with spaces between.
     absent: dict[str, dict[str, str]]
+    # By name: the minor releases in which it is a stub, and the name that its error offers.
+    stubs: dict[str, tuple[str, str]] = {}
 
     @cached_property
     def _minors(self) -> list[str]:
@@ -30,6 +35,17 @@ class NameTable(BaseModel):
                 if f" {parts[count]} " in f" {members} " and here in self._positions(spans):
                     return ".".join(parts[: count + 1])
         return None
+
+    def stub_in(self, name: str, torch: Version) -> str | None:
+        """The name, if it is a stub in this release."""
+        if name not in self.stubs or not self.covers(torch):
+            return None
+        here = self._minors.index(minor_of(torch))
+        return name if here in self._positions(self.stubs[name][0]) else None
+
+    def tensor_stubs(self, torch: Version) -> list[str]:
+        methods = (name for name in self.stubs if name.startswith("torch.Tensor."))
+        return [name.rpartition(".")[2] for name in methods if self.stub_in(name, torch)]
 
     def _positions(self, spans: str) -> set[int]:
         ends = ([self._minors.index(end) for end in span.split("-")] for span in spans.split())

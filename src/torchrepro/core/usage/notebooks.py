@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torchrepro.core.results.model import Attempt
 
@@ -24,6 +25,18 @@ _HARMLESS = re.compile(
 _FUTURE = re.compile(r"(?m)^from __future__ import [\w, ]+")
 
 
+class Cell(NamedTuple):
+    """Parsed code. A whole script is one cell."""
+
+    tree: ast.Module
+    lines: list[str]
+    offset: int = 0  # the lines of the file that come before it
+
+
+def script_cell(source: str) -> Cell:
+    return Cell(ast.parse(source), source.split("\n"))
+
+
 def _code_cells(text: str) -> list[tuple[int, str]]:
     """Each with its number, counting cells of all kinds. ValueError if it is no notebook."""
     try:
@@ -33,7 +46,7 @@ def _code_cells(text: str) -> list[tuple[int, str]]:
         raise ValueError("it has no cells of format 4") from None
 
 
-def cells_of(text: str) -> Iterator[ast.AST | SyntaxError]:
+def cells_of(text: str) -> Iterator[Cell | SyntaxError]:
     """Parse the cells, with the line numbers that they have in the notebook's file."""
     position, line = 0, 1
     for _, source in _code_cells(text):
@@ -45,13 +58,13 @@ def cells_of(text: str) -> Iterator[ast.AST | SyntaxError]:
         if source.startswith("%%") and not source.startswith(_RUNS_PYTHON):
             continue
         try:
-            yield ast.increment_lineno(_parse(source), line - 1)
+            yield Cell(_parse(source), source.split("\n"), line - 1)
         except SyntaxError as error:
             error.lineno = (error.lineno or 1) + line - 1
             yield error
 
 
-def _parse(source: str) -> ast.AST:
+def _parse(source: str) -> ast.Module:
     try:
         return ast.parse(source)
     except SyntaxError:

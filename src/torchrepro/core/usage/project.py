@@ -1,13 +1,19 @@
 """What a project's code uses, held against a repro's triggers and a release's names."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from torchrepro.core.formats.header import TRIGGER
+from torchrepro.core.results.model import Places
+from torchrepro.core.text import storable
+from torchrepro.core.usage.flow import flow_of
+from torchrepro.core.usage.index import Index, is_torchs
+from torchrepro.core.usage.matching import Matcher, Meeting
 from torchrepro.core.usage.names import NameTable
+from torchrepro.core.usage.notebooks import Cell
 from torchrepro.core.usage.uses import Module, Use
 
 # These call torch for their users, so those calls are not in the users' code.
@@ -18,92 +24,94 @@ _FRAMEWORKS = (
     *("skorch", "speechbrain", "timm", "torch_geometric", "torchtune", "transformers", "trl"),
     *("ultralytics", "vllm"),
 )
-
-_Found = tuple[str, Use]  # the file, and the use in it
+_MAKES_A_TENSOR = re.compile(
+    r"torch\.(rand\w*|(zeros|ones|empty|full)(_like)?|eye|(as_)?tensor|from_numpy|cat|stack|b?mm"
+    r"|matmul|diag\w*|cov)"
+)
 
 
 @dataclass
 class Usage:
-    """The uses in all the files that were added."""
+    """The uses in all the files that were added. All are added before the first question."""
 
     files: int = 0
     unread: dict[str, str] = field(default_factory=dict)  # with the reason
-    _uses: dict[str, list[_Found]] = field(default_factory=lambda: defaultdict(list))
+    quoted: dict[str, str] = field(default_factory=dict)  # the source of each place given out
+    stubs: dict[str, str] = field(default_factory=dict)  # those given out, and what replaces each
+    _uses: dict[str, list[tuple[str, Use]]] = field(default_factory=lambda: defaultdict(list))
     _packages: set[str] = field(default_factory=set)  # those that were read
-    _exported: dict[str, str] = field(default_factory=dict)  # module.alias, to a name of torch
+    _index: Index = field(default_factory=Index)
 
-    def add(self, file: str, module_name: str, module: Module) -> None:
+    def add(self, file: str, module_name: str, cells: Sequence[Cell]) -> None:
+        module, flow = Module(cells), flow_of(cells)
         self.files += 1
         if file.endswith("__init__.py"):
             self._packages.add(module_name)
         for use in module.uses:
             self._uses[use.name].append((file, use))
-        for local, names in module.aliases.items():
-            for name in filter(_is_torchs, names):
-                self._exported[f"{module_name}.{local}"] = name
-
-    def follow_exports(self) -> None:
-        """See torch in what one of the project's modules imports from another."""
-        for name in [name for name in self._uses if not _is_torchs(name)]:
-            parts = name.split(".")
-            for start in range(len(parts) - 1):
-                if real := self._exported.get(".".join(parts[start : start + 2])):
-                    self._uses[".".join([real, *parts[start + 2 :]])] += self._uses.pop(name)
-                    break
+        exported = {
+            f"{module_name}.{local}": name
+            for local, names in module.aliases.items()
+            for name in filter(is_torchs, names)
+        }
+        self._index.add(file, flow, exported)
 
     @property
     def frameworks(self) -> list[str]:
-        tops = {name.partition(".")[0] for name in self._uses}
+        tops = {self._index.real_name(name).partition(".")[0] for name in self._uses}
         return [name for name in _FRAMEWORKS if name in tops - self._packages]
 
-    def places_of(self, triggers: Sequence[str]) -> list[str]:
-        """Where the code could meet a failure, if it uses all of its triggers.
+    def meetings(self, triggers: Sequence[str], python: str | None = None) -> list[Meeting]:
+        """The calls that could meet a failure with these triggers."""
+        meetings = Matcher(self._index, python).meetings(triggers)
+        for found in (one for meeting in meetings for one in (meeting.found, *meeting.beside)):
+            self.quoted[found.place] = storable(str(found.site.excerpt))
+        return meetings
 
-        Those of the first trigger come first. A repro that names none can meet any use of torch.
-        """
-        each = [_places(self._matching(trigger)) for trigger in triggers or ["torch"]]
-        return list(dict.fromkeys(place for one in each for place in one)) if all(each) else []
-
-    def _matching(self, trigger: str) -> Iterator[_Found]:
-        for choice in trigger.split("|"):
-            found = TRIGGER.fullmatch(choice.strip())
-            assert found
-            api, last = found["name"], found["name"].rpartition(".")[2]
-            for name in [name for name in self._uses if last in name and _is_or_is_in(name, api)]:
-                for file, use in self._uses[name]:
-                    has_keyword = not found["keyword"] or use.keywords & {found["keyword"], "**"}
-                    if has_keyword and not use.is_type:
-                        yield file, use
+    def places_of(self, triggers: Sequence[str], python: str | None = None) -> list[str]:
+        return list(dict.fromkeys(one.found.place for one in self.meetings(triggers, python)))
 
     def missing(
+        self, table: NameTable, torch: Version, since: Version | None = None
+    ) -> tuple[Places, Places]:
+        """The names that a release lacks: those used outright, and those used behind a guard.
+
+        What the release `since` lacked as well is left out.
+        """
+        outright: dict[str, set[tuple[str, int]]] = defaultdict(set)
+        guarded: dict[str, set[tuple[str, int]]] = defaultdict(set)
+        for name, uses in self._torchs_names(table, torch):
+            absent = table.missing_part(name, torch)
+            part = absent or table.stub_in(name, torch)
+            if not part or (
+                since and (table.missing_part(name, since) or table.stub_in(name, since))
+            ):
+                continue
+            if not absent:
+                self.stubs[name] = table.stubs[name][1]
+            for file, use in uses:
+                if absent or not use.is_idle:  # a stub can be imported, and fails when it is called
+                    is_guarded = use.is_guarded or (absent and len(part) <= len(use.tested))
+                    (guarded if is_guarded else outright)[part].add((file, use.line))
+                    self.quoted[f"{file}:{use.line}"] = storable(str(use.excerpt))
+        return _places(outright), _places(guarded)
+
+    def _torchs_names(
         self, table: NameTable, torch: Version
-    ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """The names that a release lacks: those used outright, and those used behind a guard."""
-        outright: dict[str, list[_Found]] = defaultdict(list)
-        guarded: dict[str, list[_Found]] = defaultdict(list)
-        for name in sorted(filter(_is_torchs, self._uses)):
-            if part := table.missing_part(name, torch):
-                for file, use in self._uses[name]:
-                    is_guarded = use.is_guarded or len(part) <= len(use.tested)
-                    (guarded if is_guarded else outright)[part].append((file, use))
-        return (
-            {name: _places(found) for name, found in outright.items()},
-            {name: _places(found) for name, found in guarded.items()},
-        )
+    ) -> Iterator[tuple[str, list[tuple[str, Use]]]]:
+        for name, uses in self._uses.items():
+            if is_torchs(real := self._index.real_name(name)):
+                yield real, uses
+        # Other libraries have methods of these names too, so the object must plainly be a tensor.
+        for method in table.tensor_stubs(torch):
+            for file, site in self._index.named(f".{method}"):
+                makers = (n for one in site.argument("self").alternatives() for n in one.names)
+                if any(map(_MAKES_A_TENSOR.fullmatch, makers)):
+                    name = f"torch.Tensor.{method}"
+                    yield name, [(file, Use(name, site.line, site.excerpt))]
 
 
-def _is_torchs(name: str) -> bool:
-    return name.partition(".")[0] == "torch"
-
-
-def _is_or_is_in(name: str, api: str) -> bool:
-    """Also by way of the module that defines it, as in torch.utils.data.dataloader.DataLoader."""
-    if f"{name}.".startswith(f"{api}."):
-        return True
-    package, _, last = api.rpartition(".")
-    is_inside = "." in package and name.startswith(f"{package}.")
-    return is_inside and name.removeprefix(package).split(".")[2:3] == [last]
-
-
-def _places(found: Iterable[_Found]) -> list[str]:
-    return [f"{file}:{line}" for file, line in sorted({(file, use.line) for file, use in found})]
+def _places(lines: dict[str, set[tuple[str, int]]]) -> Places:
+    return {
+        name: [f"{file}:{line}" for file, line in sorted(lines[name])] for name in sorted(lines)
+    }

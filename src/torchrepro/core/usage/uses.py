@@ -1,10 +1,13 @@
-"""The imported names and the methods that Python code uses, read without running it."""
+"""The imported names that Python code uses, and whether it first tests that they exist."""
 
 import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+from torchrepro.core.usage.notebooks import Cell
+from torchrepro.core.usage.sites import Excerpt
 
 _TESTS_FOR_A_NAME = re.compile(
     r"(?i)hasattr|(?<![a-z])version|TYPE_CHECKING|torch_?(greater|less|[gl][et]|\d)"
@@ -16,47 +19,47 @@ _KINDS = (kind for kind in vars(ast).values() if isinstance(kind, type))
 _WORTH_A_VISIT = {k for k in _KINDS if issubclass(k, ast.AST) and not issubclass(k, _LEAVES)}
 _NAMED = (ast.Attribute, ast.Name)
 _GUARDING = (ast.Try, ast.BoolOp, ast.If, ast.IfExp)
-_DISABLING = (None, False, 0)
 
 
 class Use(NamedTuple):
     """One place at which code names something."""
 
-    name: str  # dotted, as in torch.jit.script, or a method of anything, as in .backward
+    name: str  # dotted, as in torch.jit.script
     line: int
-    keywords: frozenset[str] = frozenset()  # of its call, unless off; ** stands for any
+    excerpt: Excerpt
     is_guarded: bool = False  # it is only reached after a test of the version or of the name
-    is_type: bool = False  # it stands in an annotation, so it must exist and does nothing
+    is_idle: bool = False  # in an import or an annotation, so it must exist and does nothing
     tested: str = ""  # the beginning of its name that a guarded import has tried
 
 
 class Module:
     """One file or notebook. An import counts in all of it, whatever scope it stands in."""
 
-    def __init__(self, trees: Iterable[ast.AST]) -> None:
+    def __init__(self, cells: Iterable[Cell]) -> None:
         self.aliases: dict[str, set[str]] = defaultdict(set)
         self.uses: list[Use] = []
         self._guarded_aliases: set[str] = set()
         self._starred: list[str] = []
         self._bound: set[str] = set()
-        nodes = [pair for tree in trees for pair in _walk(tree)]
-        for node, is_guarded in nodes:
-            if isinstance(node, (ast.stmt, ast.arg)):
-                self._learn_names(node, is_guarded)
-        self._find_uses(nodes)
+        walked = [(cell, list(_walk(cell.tree))) for cell in cells]
+        for cell, nodes in walked:
+            for node, is_guarded in nodes:
+                if isinstance(node, (ast.stmt, ast.arg)):
+                    self._learn_names(cell, node, is_guarded)
+        for cell, nodes in walked:
+            self._find_uses(cell, nodes)
 
-    def _learn_names(self, node: ast.AST, is_guarded: bool) -> None:
+    def _learn_names(self, cell: Cell, node: ast.AST, is_guarded: bool) -> None:
         if isinstance(node, ast.Import):
             for alias in node.names:
                 top = alias.name.partition(".")[0]
                 self._alias(alias.asname or top, alias.name if alias.asname else top, is_guarded)
-                self.uses.append(Use(alias.name, alias.lineno, is_guarded=is_guarded))
+                self.uses.append(Use(alias.name, *_at(cell, alias), is_guarded, is_idle=True))
         elif isinstance(node, ast.ImportFrom):
-            # A relative import gets a made-up top, so that `from .torch import x` is not torch.
-            module = ".".join(filter(None, ("_" if node.level else "", node.module)))
+            module = imported_from(node)
             for alias in node.names:
                 name = module if alias.name == "*" else f"{module}.{alias.name}"
-                self.uses.append(Use(name, alias.lineno, is_guarded=is_guarded))
+                self.uses.append(Use(name, *_at(cell, alias), is_guarded, is_idle=True))
                 if alias.name == "*":
                     self._starred.append(module)
                 else:
@@ -88,36 +91,32 @@ class Module:
             roots = [f"{module}.{node.id}" for module in self._starred]
         return [".".join([root, *attributes]) for root in sorted(roots)]
 
-    def _find_uses(self, nodes: list[tuple[ast.AST, bool]]) -> None:
+    def _find_uses(self, cell: Cell, nodes: list[tuple[ast.AST, bool]]) -> None:
         """A node comes before its children, so a chain of attributes is met whole first."""
         inner: set[ast.AST] = set()
         types: set[ast.AST] = set()
-        calls: dict[ast.AST, frozenset[str]] = {}
         for node, is_guarded in nodes:
             if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
                 types.update(ast.walk(annotation))
-            if isinstance(node, ast.Call):
-                calls[node.func] = frozenset(_keywords_of(node))
             if not isinstance(node, _NAMED) or not isinstance(node.ctx, ast.Load):
                 continue
             names = [] if node in inner else self._resolve(node)
             if isinstance(node, ast.Attribute):
                 inner.add(node.value)
-                is_own = getattr(node.value, "id", "") == "self" and node.attr in self._bound
-                is_torchs = any(name.startswith("torch.") for name in names)
-                if node in calls and not (is_own or is_torchs):
-                    names.append(f".{node.attr}")
             for name in names:
                 tried = (one for one in self._guarded_aliases if f"{name}.".startswith(f"{one}."))
                 tested = max(tried, key=len, default="")
-                line, keywords = node.end_lineno or node.lineno, calls.get(node, frozenset())
-                self.uses.append(Use(name, line, keywords, is_guarded, node in types, tested))
+                self.uses.append(Use(name, *_at(cell, node), is_guarded, node in types, tested))
 
 
-def _keywords_of(call: ast.Call) -> Iterator[str]:
-    for keyword in call.keywords:
-        if not (isinstance(keyword.value, ast.Constant) and keyword.value.value in _DISABLING):
-            yield keyword.arg or "**"
+def imported_from(node: ast.ImportFrom) -> str:
+    """A relative import gets a made-up top, so that `from .torch import x` is not torch."""
+    return ".".join(filter(None, ("_" if node.level else "", node.module)))
+
+
+def _at(cell: Cell, node: ast.expr | ast.alias) -> tuple[int, Excerpt]:
+    line = node.end_lineno or node.lineno
+    return line + cell.offset, Excerpt(cell.lines, line - 1, line - 1)
 
 
 def _walk(tree: ast.AST) -> Iterator[tuple[ast.AST, bool]]:

@@ -6,23 +6,48 @@ const map = find("#map");
 const wordsOf = (text) => text.toLowerCase().split(/[\s,]+/).filter(Boolean);
 const literally = (word) => word.replace(/[^\w]/g, "\\$&");
 
-function versionsIn(text) {
-  const words = wordsOf(text).map((word) => word.replace(/^(torch)?(==|v)?|[.*]+$/g, ""));
-  return words.filter(Boolean).map((word) => new RegExp(`(^|\\+)${literally(word)}($|[.+])`));
+const SIGNALS = {
+  SIGSEGV: "segmentation fault|segfault(?:s|ed)?",
+  SIGBUS: "bus error",
+  SIGFPE: "floating[ -]point exception",
+  SIGILL: "illegal instruction",
+  SIGABRT: "aborted",
+};
+const bareVersion = (word) => word.replace(/^(torch)?(==|v)?|[.*]+$/g, "");
+
+// 2.8 is 2.8.0+cu128, and so is cu128. Where a column has no such tag, 2.8.0+cu128 is 2.8.0.
+function isNamed(torch, word) {
+  const version = torch.includes("+") ? word : word.replace(/\+.*/, "");
+  return new RegExp(`(^|\\+)${literally(version)}($|[.+])`).test(torch);
+}
+
+// What a shell calls a crash is looked for as its signal.
+function searchWords(text) {
+  const named = Object.entries(SIGNALS).reduce(
+    (rest, [signal, words]) => rest.replace(new RegExp(`\\b(${words})\\b:?`, "gi"), signal),
+    text.replace(/\(core dumped\)/gi, ""),
+  );
+  return wordsOf(named);
 }
 
 // A version is found only as whole parts, so 2.1 is neither in 1.12.1 nor in 2.16.0.
 function patternOf(word) {
-  const isVersion = /^\d+(\.\d+)+$/.test(word);
+  const signal = word.toUpperCase();
+  if (Object.hasOwn(SIGNALS, signal)) return new RegExp(`${signal}|${SIGNALS[signal]}`, "i");
+  // A report's address may be that of a comment or of a tab, and GitHub mixes up its two kinds.
+  const [, repository, number] = word.match(/([\w.-]+\/[\w.-]+)\/(?:issues|pull)\/(\d+)/) ?? [];
+  if (number) return new RegExp(`${literally(repository)}/(issues|pull)/${number}(?!\\d)`, "i");
+  const isWhole = /^(\d+(\.\d+)+|#\d+)$/.test(word);
   const text = literally(word.replace(/^#(?=\d)/, ""));
-  return new RegExp(isVersion ? `(?<![\\d.])${text}(?!\\d)` : text, "i");
+  return new RegExp(isWhole ? `(?<![\\d.])${text}(?!\\d)` : text, "i");
 }
 
 // The templates write these five entities and no others.
 function textOf(html) {
   const entities = { "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&amp;": "&" };
   const unlabelled = html.replace(/<(dt|figcaption|button)\b.*?<\/\1>/g, " ");
-  return unlabelled.replace(/<[^>]*>/g, "").replace(/&#?\w+;/g, (entity) => entities[entity]);
+  const linked = unlabelled.replace(/<a href="([^"]*)">/g, " $1 ");
+  return linked.replace(/<[^>]*>/g, "").replace(/&#?\w+;/g, (entity) => entities[entity]);
 }
 
 // Returns the function that applies an address. Of the `view`:
@@ -44,10 +69,23 @@ function startMap(view) {
     return texts.get(row);
   }
 
-  function showColumns({ torch, python }) {
-    const versions = versionsIn(torch);
+  // While the torch field is empty, a release in the search does what it would do there.
+  function understand({ torch, q }) {
+    const versions = wordsOf(torch).map(bareVersion).filter(Boolean);
+    const words = searchWords(q);
+    const isRelease = (word) =>
+      /^\d+\.\d/.test(bareVersion(word)) &&
+      headings.some((one) => isNamed(one.dataset.torch, bareVersion(word)));
+    if (versions.length || !words.some(isRelease)) return { versions, words };
+    return {
+      versions: words.filter(isRelease).map(bareVersion),
+      words: words.filter((word) => !isRelease(word) && word !== "torch"),
+    };
+  }
+
+  function showColumns(versions, python) {
     const named = headings.filter(
-      (one) => !versions.length || versions.some((version) => version.test(one.dataset.torch)),
+      (one) => !versions.length || versions.some((version) => isNamed(one.dataset.torch, version)),
     );
     const columns = named.filter((one) => view.hasPython(one, python));
     const key = [python, ...columns.map((one) => one.cellIndex)].join();
@@ -65,8 +103,9 @@ function startMap(view) {
 
   function apply(asked) {
     const rows = () => [...map.tBodies[0].rows];
-    const { named, columns } = showColumns(asked);
-    const patterns = wordsOf(asked.q).map(patternOf);
+    const { versions, words } = understand(asked);
+    const { named, columns } = showColumns(versions, asked.python);
+    const patterns = words.map(patternOf);
     const inArea = rows().filter((row) => ["", row.dataset.area].includes(asked.area));
     const found = inArea.filter((row) => patterns.every((one) => one.test(searchable(row))));
     const tally = new Map(boxes.map((box) => [box.value, 0]));

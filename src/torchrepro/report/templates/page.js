@@ -65,6 +65,7 @@ function start(fill, filter) {
     heading.remove();
     if (!dialog.open) dialog.showModal();
     box.scrollTop = 0;
+    box.focus(); // so that the keys scroll it
   };
   addEventListener("popstate", redraw);
   dialog.addEventListener("close", () => {
@@ -72,11 +73,17 @@ function start(fill, filter) {
     if (history.state === "open") history.back();
     else go({ open: "" });
   });
+  // A drag that starts inside and ends outside is a click on the dialog too, as is the reverse.
+  const ends = {};
+  for (const kind of ["pointerdown", "pointerup"]) {
+    addEventListener(kind, ({ target }) => (ends[kind] = target));
+  }
+  const isOnBackdrop = () => ends.pointerdown === dialog && ends.pointerup === dialog;
   addEventListener("click", ({ target }) => {
     const opener = target.closest("[data-open]");
     if (opener) go({ open: opener.dataset.open }, "open");
     else if (target.matches(".copy")) copy(target);
-    else if (target === dialog) dialog.close(); // only its backdrop can be hit
+    else if (target === dialog && isOnBackdrop()) dialog.close();
   });
   redraw();
 }
