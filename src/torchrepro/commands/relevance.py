@@ -92,6 +92,6 @@ def name_cards(names: Places | None, code: CodeRead | None) -> list[Card]:
     return cards
 
 
-def names_section(title: str, names: Places | None, code: CodeRead | None = None) -> Section:
+def names_section(title: str, names: Places | None, code: CodeRead | None) -> Section:
     cards = name_cards(names, code)
     return Section(title, len(cards), cards, "bad")

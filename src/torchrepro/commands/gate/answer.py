@@ -35,7 +35,7 @@ class GateAnswer(CodeAnswer):
             f"Gate blocked: {counted(len(gate.new), 'new failure')}{causes}.",
             "Gate could not tell.",
         )[self.exit_status]
-        return View(headline, [*layout.blocks()], layout.cases(), facts=layout.facts())
+        return View(headline, [*layout.blocks(self.code)], layout.cases(), facts=layout.facts())
 
     @classmethod
     def merged(cls, parts: Sequence[Self], shared: dict[str, Any]) -> Self:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from torchrepro.commands.gate.causes import Causes, Group
 from torchrepro.commands.gate.model import Gate, GateFinding, by_case, by_reason
 from torchrepro.commands.gate.packages import move_of, packages_section
-from torchrepro.commands.relevance import names_section
+from torchrepro.commands.relevance import CodeRead, names_section
 from torchrepro.core.results.model import Result
 from torchrepro.core.text import counted, percent
 from torchrepro.report import wording
@@ -47,7 +47,7 @@ class Layout:
     def _results_of(self, finding: GateFinding) -> list[Result | None]:
         return [side.get((finding.suite, finding.case)) for side in self._sides]
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, code: CodeRead | None) -> Iterator[Block]:
         gate = self._gate
         if gate.baseline and gate.candidate:
             yield Text(f"\nFrom {gate.baseline.label} to {gate.candidate.label}", "strong")
@@ -58,7 +58,8 @@ class Layout:
         yield from sections
         if clean := sum(finding.category == "clean" for finding in gate.findings):
             yield Text(f"\nClean on the candidate: {clean} more.", media=TEXT)
-        yield names_section("Names that your code uses and the candidate lacks", gate.missing_api)
+        title = "Names that your code uses and the candidate lacks"
+        yield names_section(title, gate.missing_api, code)
         yield packages_section(gate.packages)
         if self._results:
             titles = {category: title for category, (title, _) in _SECTIONS.items()}

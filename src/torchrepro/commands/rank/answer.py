@@ -6,6 +6,7 @@ from pydantic import Field
 
 from torchrepro.commands.answer import Informing, Part
 from torchrepro.commands.relevance import CHANCES, Chance, CodeAnswer, name_cards, quoted
+from torchrepro.core.privacy import shell
 from torchrepro.core.results.model import Places
 from torchrepro.report.view import TEXT, Card, Section, Table, Template, Text, View
 
@@ -55,11 +56,11 @@ class RankAnswer(CodeAnswer, Informing):
             "failures": self.rank.failures,
             "code": self.code,
             "cards": cards,
-            "commands": [f"torchrepro check {one.torch} --python {one.python}" for one in releases],
+            "commands": [_check_command(one) for one in releases],
         }
         blocks = [
             Table(head, rows, media=TEXT),
-            Section(f"In your code on {releases[0].torch}", len(cards[0]), cards[0], media=TEXT),
+            Section("In your code, on the first", len(cards[0]), cards[0], media=TEXT),
             Template(name=f"{__package__}/ranking.html", values=values),
             Text(f"\n{_ORDER}", "faint"),
         ]
@@ -83,6 +84,10 @@ class RankAnswer(CodeAnswer, Informing):
                 card = replace(card, title=failure.title, facts=facts, links=failure.reports)
             cards.append(card)
         return cards
+
+
+def _check_command(release: Ranked) -> str:
+    return shell.join(["torchrepro", "check", release.torch, "--python", release.python], {})
 
 
 def _weight(failure: Failure) -> int:

@@ -39,7 +39,8 @@ class Programs:
 
     @cached_property
     def _links(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
-        imported, importing = defaultdict(set), defaultdict(set)
+        imported: dict[str, set[str]] = defaultdict(set)
+        importing: dict[str, set[str]] = defaultdict(set)
         for file, names in self._imports.items():
             packages = file.split("/")[:-1]  # Python runs their __init__.py before the file
             above = (f"{'/'.join(packages[: n + 1])}/__init__.py" for n in range(len(packages)))
