@@ -2,6 +2,8 @@
 
 import pytest
 
+from torchrepro.catalogue.known import known_failures
+from torchrepro.core.failures.resemblance import resemblances
 from torchrepro.core.fixes import fix_words, fixing_range
 from torchrepro.core.versions import Range
 
@@ -33,3 +35,12 @@ def test_a_fix_in_words(ranges, torch, python, words):
 def test_without_a_python_the_fix_is_still_that_of_the_release():
     assert fixing_range(TWICE, "2.8.0", None).fixed == "2.12.0"
     assert fixing_range(BACK, None, None) is None
+
+
+@pytest.mark.parametrize(
+    ("python", "fix"), [(None, NEWER), ("3.14", NEWER), ("3.12", "no release on record")]
+)
+def test_a_resemblance_names_the_python_of_its_fix(python, fix):
+    [known] = [one for one in known_failures() if one.id == "gloo_teardown_order"]
+    [found] = resemblances(known.traces[:1], [known], torch="2.8.0", python=python)
+    assert found.fix == fix
