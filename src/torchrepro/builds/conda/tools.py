@@ -47,7 +47,9 @@ class Conda:
         with tempfile.NamedTemporaryFile("w", prefix="torchrepro-", suffix=".txt") as listed:
             listed.write("\n".join(["@EXPLICIT", *lines, ""]))
             listed.flush()
-            flags = ("--yes", "--quiet", "--prefix", folder / "env", "--file", listed.name)
+            flags = ["--yes", "--quiet", "--prefix", str(folder / "env"), "--file", listed.name]
+            # As for wheels, what is imported gets compiled then. conda has no such flag.
+            flags += ["--no-pyc"] if self.path.endswith("mamba") else []
             self.programs.run(self.path, "create", *flags, variables=self._settings("packages"))
         return folder / "env"
 
