@@ -30,6 +30,7 @@ class Channel:
         # It is this Python, as a virtual environment.
         settings = f"home = {real.parent}\ninclude-system-site-packages = false\n"
         files = {"bin/python": real, "pyvenv.cfg": settings, f"{SITE}/README": "."}
+        files["lib/python3.1"] = Path(f"python{PYTHON}")  # as in the real package
         self.add("python", platform.python_version(), files, build="0")
         self.add("pip", "1", {"share/pip": "conda adds pip to every Python"}, build="0")
 

@@ -125,9 +125,13 @@ class Environment:
 
 def _plant_hook(folder: Path) -> None:
     """Let the hook load where a command replaces PYTHONPATH, or has Python ignore it."""
-    for packages in folder.glob("lib/python*/site-packages"):
-        if not (packages / "torchrepro.pth").exists():
-            write_text(packages / "torchrepro.pth", _HOOK_LOADER)
+    if not (loader := site_packages(folder) / "torchrepro.pth").exists():
+        write_text(loader, _HOOK_LOADER)
+
+
+def site_packages(folder: Path) -> Path:
+    """Of an environment in the cache. In conda's, lib/python3.1 is a link to lib/python3.12."""
+    return max(folder.glob("lib/python*/site-packages"), key=lambda path: len(str(path)))
 
 
 @functools.cache

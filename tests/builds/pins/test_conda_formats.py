@@ -205,6 +205,8 @@ def test_the_torch_is_the_one_that_would_be_imported(conda, pip, torch, source):
     ("name", "old", "new", "said"),
     [
         ("environment.yml", "  - pytorch-cpu", "\t- pytorch-cpu", "not valid YAML at line 6"),
+        ("environment.yml", "name: ml", "name:\xa0ml", "line 1 has a no-break space"),
+        ("environment.yml", "name: ml", "```yaml", "line 1 has a Markdown fence"),
         ("environment.yml", "dependencies", "Dependencies", "has no `dependencies:`"),
         ("environment.yml", "-cpu=2.4.0", ": 2.4.0", "Write a pin like pytorch=2.4.0"),
         ("environment.yml", "einops==0.8", "einops=0.8", "line 9: .* is not a requirement"),

@@ -13,6 +13,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from torchrepro.builds.environment import site_packages
 from torchrepro.core.errors import BuildError
 from torchrepro.files import write_text
 from torchrepro.process.stacks import INSIDE
@@ -105,7 +106,7 @@ class Copies:
         if trees:
             write_text(self.record, json.dumps({str(tree.folder): {} for tree in trees.values()}))
             self.refresh()
-            (site,) = self._build.glob("lib/*/site-packages")
+            site = site_packages(self._build)
             places = {str(tree.folder): str(self._place(tree)) for tree in trees.values()}
             shutil.copyfile(INSIDE / "copies.py", site / f"{_FINDER}.py")
             write_text(site / f"{_FINDER}.pth", f"import {_FINDER}; {_FINDER}.use({places!a})\n")

@@ -17,6 +17,7 @@ from packaging.version import Version
 from torchrepro.builds.cache.store import Cache, Marker
 from torchrepro.builds.conda.activation import activated, is_conda_environment
 from torchrepro.builds.conda.packages import CondaPackage
+from torchrepro.builds.environment import site_packages
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
 from torchrepro.builds.index.wheels import Wheel
 from torchrepro.builds.install.compiler import FIRST_THAT_FITS, Compiler
@@ -301,7 +302,7 @@ def _build_settings(file: Path) -> object:
 
 def _digest_of_torch(folder: Path, spec: BuildSpec) -> str:
     """Nightlies are listed without hashes, so record what was really installed."""
-    records = list(folder.glob("lib/*/site-packages/torch-*.dist-info/RECORD"))
+    records = list(site_packages(folder).glob("torch-*.dist-info/RECORD"))
     found = [record.parent.name.removeprefix("torch-")[: -len(".dist-info")] for record in records]
     if [Version(version).public for version in found] != [Version(str(spec.torch)).public]:
         raise BuildError(f"uv installed torch {', '.join(found) or 'not at all'}")

@@ -14,7 +14,7 @@ from torchrepro.builds.index.sources import conda_source
 from torchrepro.builds.index.wheels import filename_in
 from torchrepro.builds.pins.file import Choice, PinFile
 from torchrepro.core.errors import NamesNoTorch, suggest
-from torchrepro.core.versions import number_of
+from torchrepro.core.versions import CONDA_FORGE, number_of
 
 
 @dataclass(frozen=True)
@@ -174,10 +174,10 @@ def _torches(listing: Listing) -> list[Listed]:
 
 
 def _source_of(recipe: Recipe) -> str:
-    """Before solving, a guess: the channel named with torch, else PyTorch's own, else the first."""
+    """Before solving, a guess: the channel named with torch, else the first known to have it."""
     named = [spec.channel for spec in recipe.torch_specs if spec.channel]
-    named += [channel for channel in recipe.channels if channel == "pytorch"]
-    return conda_source([*named, *recipe.channels, "conda-forge"][0]).name
+    named += [channel for channel in recipe.channels if channel in ("pytorch", CONDA_FORGE)]
+    return conda_source([*named, *recipe.channels, CONDA_FORGE][0]).name
 
 
 def _unique(values: Iterable[str | None]) -> tuple[str, ...]:

@@ -23,10 +23,15 @@ def parse_yaml(text: str, origin: str) -> Any:
                 raise InputError(f"{origin}: nested deeper than the limit of {_MAX_DEPTH}")
         return YAML(typ="base").load(text)
     except (YAMLError, TypeError) as error:
-        # Without the lines themselves, which may hold a token.
-        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise InputError(
-            f"{origin}: not valid YAML{where}: {problem.partition(' with value')[0]}"
-        ) from None
+        raise InputError(f"{origin}: not valid YAML{_explain(error, text)}") from None
+
+
+def _explain(error: Exception, text: str) -> str:
+    """Without the lines themselves, which may hold a token."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.startswith("```") or "\N{NO-BREAK SPACE}" in line.partition("#")[0]:
+            what = "a Markdown fence" if line.startswith("```") else "a no-break space"
+            return f": line {number} has {what}, as text from a web page may. Remove it."
+    problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+    mark = getattr(error, "problem_mark", None)
+    return f"{f' at line {mark.line + 1}' if mark else ''}: {problem.partition(' with value')[0]}"
