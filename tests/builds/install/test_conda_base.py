@@ -1,6 +1,8 @@
 """Builds that the real micromamba, conda and pixi install, from a channel in a folder."""
 
+import base64
 import json
+import re
 import textwrap
 
 import pytest
@@ -47,6 +49,9 @@ def test_each_program_installs_an_environment_file_with_its_pip_section(cli, cha
     assert module == str(cli.folder / "src/trainer/__init__.py")
     assert done.result["build"]["source"] == "conda-forge"
     assert done.result["build"]["wheel"].startswith("pytorch-2.3.1-cpu_")
+    cli("cache", "prune", "--cache-limit=1kB")
+    assert list(cli.cache.glob("**/torch/__init__.py")) == []
+    assert cli("run", cli.script(), "--torch", file).status == 0
     listed = cli("plan", "--torch", "latest", "--source", f"conda:{channel.url}")
     assert [cell["torch"] for cell in listed.data["cells"]] == ["2.8.0"]
 
@@ -129,16 +134,13 @@ def test_the_torch_of_a_pip_section_takes_the_place_of_condas(cli, channel):
     assert "takes the place of conda's" in done.output
 
 
-def test_conda_forge_is_bisected_and_leaves_the_cache_with_its_builds(cli, channel):
+def test_conda_forge_is_bisected_and_a_cached_build_needs_no_program(cli, channel):
     use_only(cli, "micromamba")
     bounds = ("--good=2.3.1", "--bad=2.8.0", "--source=conda-forge")
     found = cli("bisect", cli.script(), *bounds).data["bisect"]
     assert (found["good"], found["bad"], found["python"]) == ("2.4.0", "2.8.0", PYTHON)
     use_only(cli, None)
     assert cli("run", "job.py", "--torch=2.4.0", "--source=conda-forge").status == 0
-    assert len(list(cli.cache.glob("conda/**/torch/__init__.py"))) == 3
-    cli("cache", "prune", "--cache-limit=1kB")
-    assert list(cli.cache.glob("**/torch/__init__.py")) == []
 
 
 def test_what_cannot_be_installed_is_explained(cli, channel):
@@ -150,6 +152,7 @@ def test_what_cannot_be_installed_is_explained(cli, channel):
     channel.torch("2.3.1", "print('replaced')")
     done = cli("run", "job.py", "--torch", lock)
     assert (done.status, "cannot install torch 2.3.1" in done.output) == (2, True)
+    assert "pytorch-2.3.1" in done.output
     assert list(cli.cache.glob("builds/*")) == []
 
 
@@ -159,3 +162,22 @@ def test_without_any_of_the_programs_it_says_how_to_get_one(cli, channel):
     for flags in (["--torch", lock], ["--torch=2.4.0", "--source=conda-forge"]):
         done = cli("run", cli.script(), *flags)
         assert (done.status, "setup-micromamba" in done.output) == (2, True)
+
+
+@pytest.mark.parametrize("program", ["micromamba", "pixi"])
+def test_a_channels_login_is_used_and_never_shown(cli, channel, index, program):
+    def serve(handler):
+        login = f"Basic {base64.b64encode(b'me:correct-horse').decode()}"
+        file = channel.folder / handler.path.removeprefix("/t/battery-staple/private/")
+        if handler.headers.get("Authorization") != login:
+            return handler.answer(401)
+        is_there = file.is_relative_to(channel.folder) and file.is_file()
+        return handler.answer(200, file.read_bytes()) if is_there else handler.answer(404)
+
+    use_only(cli, program)
+    index.intercept = serve
+    cli.env["CHANNEL"] = index.url.replace("//", "//me:correct-horse@") + "/t/battery-staple"
+    text = "channels: ['${CHANNEL}/private', nodefaults]\ndependencies: [pytorch=2.3]"
+    done = cli("run", cli.script(), "--torch", cli.write("environment.yml", text))
+    assert done.status == 0, done.output
+    assert not re.search("horse|staple", done.output + str(done.data))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import unquote
 
+from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.versions import minor
 
 SUBDIR = "linux-aarch64" if platform.machine() in ("aarch64", "arm64") else "linux-64"
@@ -35,6 +36,11 @@ _PYPI_NAMES = {
 }
 
 
+def without_credentials(text: str) -> str:
+    """A channel's address may hold a login, and a token in its path."""
+    return re.sub(r"(https?://[^/\s]+(?:/conda)?)/t/[^/\s]+", r"\1", without_login(text))
+
+
 @dataclass(frozen=True)
 class CondaPackage:
     """One file of a channel."""
@@ -47,6 +53,7 @@ class CondaPackage:
     digest: str | None = field(default=None, compare=False)  # SHA-256, or else MD5
     size: int = field(default=0, compare=False, repr=False)
     depends: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    solved_with: tuple[str, ...] = field(default=(), compare=False, repr=False)  # channel flags
 
     @classmethod
     def at(cls, url: str, record: Mapping[str, Any]) -> Self:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from torchrepro.builds.conda.packages import without_credentials
 from torchrepro.core.errors import BuildError
 from torchrepro.core.privacy.secrets import redact, secrets_in
 from torchrepro.process.linux import die_with_parent
@@ -96,7 +97,8 @@ def _gist(answer: str, said: str) -> str:
         text = told.get("message") or "\n".join(logged) or said
     except (ValueError, AttributeError, LookupError):
         text = said.strip() or answer
-    lines = [line[:300] for line in redact(text, secrets_in(os.environ)).strip().splitlines()]
+    text = redact(without_credentials(text), secrets_in(os.environ))
+    lines = [line[:300] for line in text.strip().splitlines()]
     return (
         "\n".join(lines if len(lines) <= 20 else [*lines[:10], "  ...", *lines[-10:]]) or "nothing"
     )

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,26 +31,36 @@ class Conda:
         return list(_records_in(answer))
 
     def solve(self, recipe: Recipe) -> list[CondaPackage]:
-        flags = [f"--channel={channel}" for channel in recipe.channels]
-        flags += [] if recipe.adds_configured_channels else ["--override-channels"]
+        channels = [f"--channel={channel}" for channel in recipe.channels]
+        channels += [] if recipe.adds_configured_channels else ["--override-channels"]
+        flags = ["--yes", "--dry-run", "--prefix", str(self.store / "never-made")]
         flags += ["--strict-channel-priority"] if recipe.is_strict else []
         # pixi solves for what the manifest says, and not for the machine.
         cuda = {"CONDA_OVERRIDE_CUDA": recipe.cuda or ""} if recipe.is_pixi else {}
-        flags += ["--yes", "--dry-run", "--prefix", str(self.store / "never-made")]
-        answer = self._ask("create", *flags, *map(str, recipe.specs), **cuda)
+        answer = self._ask("create", *channels, *flags, *map(str, recipe.specs), **cuda)
         records = {record["url"]: record for record in _records_in(answer)}
-        return [CondaPackage.at(url, record) for url, record in records.items()]
+        return [
+            replace(CondaPackage.at(url, record), solved_with=tuple(channels))
+            for url, record in records.items()
+        ]
 
     def create(self, folder: Path, packages: Sequence[CondaPackage]) -> Path:
         """Install exactly these below `folder`, and give the environment's prefix."""
-        lines = [f"{p.url}#{p.digest}" if p.digest else p.url for p in packages]
+        flags = ["--yes", "--prefix", str(folder / "env")]
+        # As for wheels, what is imported gets compiled then. conda has no such flag.
+        flags += ["--no-pyc"] if self.path.endswith("mamba") else []
+        lines = ["@EXPLICIT", *(f"{p.url}#{p.digest}" if p.digest else p.url for p in packages)]
+        # micromamba masks the logins in its solution, so it must find those packages again.
+        if masked := next((package for package in packages if "*****" in package.url), None):
+            flags += ["--no-deps", *masked.solved_with]
+            lines = [str(Spec(p.name, p.version, p.build)) for p in packages]
         with tempfile.NamedTemporaryFile("w", prefix="torchrepro-", suffix=".txt") as listed:
-            listed.write("\n".join(["@EXPLICIT", *lines, ""]))
+            listed.write("\n".join([*lines, ""]))
             listed.flush()
-            flags = ["--yes", "--quiet", "--prefix", str(folder / "env"), "--file", listed.name]
-            # As for wheels, what is imported gets compiled then. conda has no such flag.
-            flags += ["--no-pyc"] if self.path.endswith("mamba") else []
-            self.programs.run(self.path, "create", *flags, variables=self._settings("packages"))
+            settings = self._settings("packages")
+            self.programs.run(
+                self.path, "create", *flags, "--file", listed.name, variables=settings
+            )
         return folder / "env"
 
     def _ask(self, *arguments: str, **variables: str) -> object:

@@ -94,7 +94,7 @@ class Index:
 
     def _list(self, source: Source, project: str) -> list[Wheel]:
         if source.channel:
-            return self._cpu_builds(source.channel)
+            return self._cpu_builds(source)
         if source.folder:
             files = {p.name: p.stat() for p in source.folder.glob("*.whl") if p.exists()}
             return [Wheel(name, stamp=f"{s.st_size}-{s.st_mtime_ns}") for name, s in files.items()]
@@ -134,11 +134,11 @@ class Index:
             for link in links
         ]
 
-    def _cpu_builds(self, channel: str) -> list[Wheel]:
+    def _cpu_builds(self, source: Source) -> list[Wheel]:
         try:
-            records = self._tools.find().search(channel, "pytorch")
+            records = self._tools.find().search(str(source.channel), "pytorch")
         except BuildError as error:
-            raise BuildError(f"cannot list {redact(channel)}: {error}") from None
+            raise BuildError(f"cannot list {source.name}: {error}") from None
         return [CondaTorch(filename_in(r["url"])) for r in records if "cpu" in r["build"]]
 
     def _request(self, method: str, url: str, source: Source) -> "httpx2.Response":

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from torchrepro.builds.conda.packages import without_credentials
 from torchrepro.core.errors import InputError
 from torchrepro.core.privacy.secrets import redact, secrets_in
 from torchrepro.core.versions import CONDA_FORGE, CONDA_PREFIX
@@ -43,7 +44,7 @@ def source_at(place: str, *, is_page: bool = False) -> Source:
 
 def conda_source(channel: str) -> Source:
     """`channel` is a name or an address. Any mirror of conda-forge is conda-forge."""
-    name = channel.rstrip("/").removeprefix(_CHANNELS)
+    name = without_credentials(channel).rstrip("/").removeprefix(_CHANNELS)
     if name.rpartition("/")[2] == CONDA_FORGE:
         return Source(CONDA_FORGE, channel=channel)
     return Source(f"{CONDA_PREFIX}{_safe(name)}", channel=channel)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 
 from torchrepro.builds.conda.packages import CondaPackage
 from torchrepro.builds.conda.programs import NoSolution
@@ -99,12 +99,13 @@ def in_order_of_need(packages: Sequence[CondaPackage]) -> list[CondaPackage]:
 
 def suits(torch: CondaPackage, package: Pinned) -> bool:
     """Whether conda's torch can live with PyPI's version of a package."""
-    for spec in map(Spec.parse, torch.depends or ()):
-        if spec.name.replace("_", "-") == package.name and spec.version != "*":
+    for name, needed in zip(torch.needs, torch.depends or (), strict=True):
+        if name.replace("_", "-") == package.name:
             try:
-                return SpecifierSet(spec.version).contains(package.known_version or "0", True)
-            except InvalidSpecifier:
+                allowed = SpecifierSet(Spec.parse(needed).version.removeprefix("*"))
+            except ValueError:  # a range that only conda can read
                 return False
+            return allowed.contains(package.known_version or "0", prereleases=True)
     return True
 
 

@@ -16,7 +16,7 @@ from packaging.version import Version
 
 from torchrepro.builds.cache.store import Cache, Marker
 from torchrepro.builds.conda.activation import activated, is_conda_environment
-from torchrepro.builds.conda.packages import CondaPackage
+from torchrepro.builds.conda.packages import CondaPackage, without_credentials
 from torchrepro.builds.environment import site_packages
 from torchrepro.builds.index.sources import DEFAULT, Source, source_at
 from torchrepro.builds.index.wheels import Wheel
@@ -105,7 +105,7 @@ class Installer:
         ]
         identity = repr((packages, sorted(locked.torchs_own), bool(locked.problem)))
         if conda := locked.conda:
-            files = sorted((redact(p.url), p.digest or "") for p in conda.packages)
+            files = sorted((without_credentials(p.url), p.digest or "") for p in conda.packages)
             identity += repr((files, sorted(conda.names)))
         return identity
 
