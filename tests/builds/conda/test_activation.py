@@ -53,11 +53,12 @@ def test_an_environment_of_pixis_gets_its_workspaces_activation(cli):
     manifest = """
         workspace.channels = []
         activation = {scripts = ["a.sh"], env = {A = "$PIXI_PROJECT_ROOT/a", B = "default"}}
-        feature.t.activation.env.B = "feature"
+        feature.t.activation = {scripts = ["b.sh"], env.B = "feature"}
         environments.test = ["t"]
         """
-    cli.write("pixi.toml", manifest), cli.write("a.sh", "export A=script C=script")
-    assert seen(cli, prefix, *"ABC") == [f"{cli.folder}/a", "feature", "script"]
+    cli.write("pixi.toml", manifest), cli.write("a.sh", "export A=script C=$C-a")
+    cli.write("b.sh", "export C=b")
+    assert seen(cli, prefix, *"ABC") == [f"{cli.folder}/a", "feature", "b-a"]
 
 
 def test_a_credential_that_activation_sets_reaches_no_report(cli):

@@ -90,7 +90,7 @@ def activation_of(manifest: PinFile | None, environment: str) -> Activation:
     last: dict[str, str] = {}
     for feature in reversed(_features(tables, environment).values()):
         own = [part.get("activation", {}) for part in _with_targets(feature)]
-        scripts += next((one["scripts"] for one in reversed(own) if "scripts" in one), [])
+        scripts[:0] = next((one["scripts"] for one in reversed(own) if "scripts" in one), [])
         last |= {name: str(value) for one in own for name, value in one.get("env", {}).items()}
     found = (path for path in map(manifest.location, scripts) if os.path.isfile(path))
     return Activation(tuple(variables.items()), tuple(found), tuple(last.items()))
