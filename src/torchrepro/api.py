@@ -35,8 +35,13 @@ def plan(**options: Any) -> Results:
 
 
 def gate(*targets: _Name, **options: Any) -> Results:
-    """Compare the build `to` with the build `from_`. The answer is in `.gate`."""
+    """Find the failures that the build `to` has and `from_` has not. The answer is in `.gate`."""
     return _call("gate", options, targets=targets)
+
+
+def compare(*targets: _Name, **options: Any) -> Results:
+    """Find what a job does otherwise on the build `to` than on `from_`, in `.compare`."""
+    return _call("compare", options, targets=targets)
 
 
 def check(build: _Name | None = None, **options: Any) -> Results:

@@ -229,3 +229,33 @@ class Comparing(Attempting):
     to_with: Words = option(
         "--to-with REQUIREMENT", "Also install this for the candidate.", "", values.REQUIREMENT
     )
+
+
+class ComparingResults(Request):
+    """For a command that compares a job's numbers, time and memory on two builds."""
+
+    heading = "Comparing results"
+    out: Path | None = option(
+        "--out -o FOLDER", "Put each difference's script here.", "beside the logs"
+    )
+    timing_runs: int | None = option(
+        "--timing-runs N",
+        "Time each job N times on each build. 0 leaves time and memory out.",
+        "3, and up to 10 while the answer is unsure",
+        values.RUNS,
+    )
+    max_slowdown: float = option(
+        "--max-slowdown FACTOR",
+        "Block a job that takes over this many times as long.",
+        reading=values.FACTOR,
+        default=1.25,
+    )
+    max_memory_growth: float = option(
+        "--max-memory-growth FACTOR",
+        "Block a job whose peak memory is over this many times as large.",
+        reading=values.FACTOR,
+        default=1.25,
+    )
+    recording_limit: int | None = option(
+        "--recording-limit SIZE", "Keep at most this much of a job's tensors.", "8GB", values.SIZE
+    )

@@ -17,6 +17,7 @@ TOPICS = {
     },
     "Will this upgrade break us?": {
         "gate": "block an upgrade that brings a new failure",
+        "compare": "find the lines that give other numbers, or get slower",
     },
     "Which build broke it?": {
         "bisect": "find the build that brought a failure, or fixed it",

@@ -103,6 +103,12 @@ SECONDS = Reading(
     {"gt": 0, "allow_inf_nan": False},
 )
 COUNT = Reading("a whole number from 1 to 1,000,000", limits={"ge": 1, "le": 1_000_000})
+RUNS = Reading("a whole number from 0 to 100", limits={"ge": 0, "le": 100})
+FACTOR = Reading(
+    "a factor above 1, like 1.25",
+    lambda text: text.removesuffix("x"),
+    {"gt": 1, "allow_inf_nan": False},
+)
 CONFIDENCE = Reading("between 0 and 1, like 0.95", _share, {"gt": 0, "lt": 1})
 RATE = Reading("a rate from 0.001 to 1, like 0.1", _share, {"ge": 0.001, "le": 1})
 SIZE = Reading(prepare=parse_size)

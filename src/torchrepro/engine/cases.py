@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from torchrepro.builds.environment import machine_may_have_gpu
 from torchrepro.builds.requests import is_torch
@@ -39,6 +40,15 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Observing:
+    """How `compare` runs a job, which may take as long as it keeps going."""
+
+    variables: tuple[tuple[str, str], ...]
+    patience: float  # seconds without progress, unless the user allows more
+    cap: float = math.inf  # seconds in all
+
+
+@dataclass(frozen=True)
 class Case:
     target: Target
     cell: Cell
@@ -52,6 +62,7 @@ class Case:
     made: int = 0  # of those attempts, in an earlier run that was cut short
     trial: Trial | None = None
     copy: Copy | None = None
+    observing: Observing | None = None
     artifacts: Path | None = None  # a folder for the files that an attempt hands back
     side: str | None = None  # in a gate
 
@@ -105,6 +116,12 @@ class Case:
         requirements = tuple(dict.fromkeys([*spec.requirements, *extra]))
         installed = None if self.target.in_catalogue else spec.own
         return dataclasses.replace(spec, requirements=requirements, installed=installed)
+
+    def with_script(self, script: Path, **changes: Any) -> "Case":
+        """Run another script once, in the environment that this target has."""
+        cell = dataclasses.replace(self.cell, spec=self.spec)
+        case = Case(Target(script.stem, script), cell, attempts=1, side=self.side)
+        return dataclasses.replace(case, **changes)
 
     def rerun(self, flags: Sequence[str]) -> str:
         spec = self.cell.spec

@@ -43,6 +43,10 @@ def launch_of(
         launch = _from_text(launch, copy.source, copy.modules, writable)
     elif target.notebook and target.path:
         launch = _from_text(launch, target.notebook.script, target.path.parent, None)
+    if observing := case.observing:
+        variables, timeout = launch.env | dict(observing.variables), observing.patience
+        timeout = max(timeout, options.timeout or 0)
+        launch = dataclasses.replace(launch, env=variables, timeout=timeout, cap=observing.cap)
     if (trial := case.trial) is None:
         return launch
     return dataclasses.replace(

@@ -28,7 +28,7 @@ class Logbook:
         self._numbers = itertools.count(1)
 
     @functools.cached_property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return self._cache.new_log_folder(self._name)
 
     def learn_secrets(
@@ -71,7 +71,7 @@ class Logbook:
             frame.source = hide(frame.source, self.secrets)
         label = f"{self.redact_name(case)[:80]}-{build.torch or 'python'}"
         name = re.sub(r"[^\w.+-]+", "-", label, flags=re.ASCII)
-        path = self._folder / f"{next(self._numbers)}-{name}.log"
+        path = self.folder / f"{next(self._numbers)}-{name}.log"
         try:
             write_text(path, output)
             attempt.log = storable(str(path))

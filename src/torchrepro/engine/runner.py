@@ -285,7 +285,7 @@ class Engine:
         if not case.is_in_users_folder:
             return launch
         caches = self.leftovers.variables(case.side or case.cell)
-        return dataclasses.replace(launch, env=launch.env | caches)
+        return dataclasses.replace(launch, env=launch.env | ({} if case.observing else caches))
 
     def _attempt(self, case: Case, launch: Launch, parents: Parents) -> Attempt:
         attempt = self._supervisors.attempt(launch, self.logbook.secrets, parents)

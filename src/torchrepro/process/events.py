@@ -63,6 +63,7 @@ class Events:
         self.torch_files: set[str] = set()
         self.parents: dict[int, int] = {}  # of every process that was seen; 0 if not known
         self.steps = Steps(self.parents)
+        self.signs_of_progress = 0
         self.folder = folder
         # A hook that cannot write removes this file, which takes neither room nor a descriptor.
         (folder / "intact").touch()
@@ -94,6 +95,8 @@ class Events:
                     self.torch_files.add(details[3])
             case "suite":
                 self.steps.apply(moment, pid, *details)
+            case "progress":
+                self.signs_of_progress += 1
             case "rank":
                 process.rank = details[0]
             case "import":

@@ -210,7 +210,8 @@ class Watch:
         if not self.is_traced:
             self.failures.add_untraced_crashes()
         self._clock.excuse_waiting(pids)
-        self._timers.look_for_progress(self._clock.seconds, pids, self._scratch.log.total)
+        said = self._scratch.log.total + self._events.signs_of_progress
+        self._timers.look_for_progress(self._clock.seconds, pids, said)
         over = tree.uses_more_than(pids, self._launch.memory_limit)
         # On a machine with many processes the scan is slow; keep it to a twentieth of the time.
         took = time.process_time() - started

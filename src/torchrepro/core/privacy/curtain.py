@@ -26,7 +26,8 @@ class Curtain:
         fields = vars(model)
         for name in _open_fields(type(model)):
             if value := fields.get(name):
-                fields[name] = self._names(value) if name == "after" else self._covered(value)
+                are_tests = name == "after" and isinstance(value, list)
+                fields[name] = self._names(value) if are_tests else self._covered(value)
 
     def _names(self, tests: list[str]) -> list[str]:
         return [hide_in_name(test, self._variables, self._secrets) for test in tests]

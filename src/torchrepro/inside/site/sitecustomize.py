@@ -47,6 +47,11 @@ def _emit(kind: str, *details: object) -> None:
         _admit_loss()  # the script's own limits must not make it fail here
 
 
+def say_it_goes_on() -> None:
+    """Put off the timeout, as output would."""
+    _emit("progress")
+
+
 def _admit_loss() -> None:
     try:
         os.unlink(_State.folder + "/intact")
@@ -346,5 +351,17 @@ def _make_way() -> None:
         sys.modules.setdefault("sitecustomize", hook)
 
 
+def _join_comparison() -> None:
+    import importlib.util
+
+    folder = os.path.dirname(os.path.dirname(__file__)) + "/compare"
+    spec = importlib.util.spec_from_file_location("_torchrepro_compare", folder + "/__init__.py")
+    assert spec
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    __import__(spec.name + ".start")
+
+
 _install()
 _make_way()
+if "TORCHREPRO_COMPARE" in os.environ and sys.version_info[:2] >= (3, 8):
+    _join_comparison()

@@ -1,0 +1,1 @@
+"""`compare`: the lines of a job that give other numbers, or get slower, on another build."""

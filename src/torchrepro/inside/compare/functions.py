@@ -1,0 +1,97 @@
+"""The names of torch's functions, and the few that need care."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+import torch
+
+# They compute nothing, or change only how autograd sees a tensor.
+QUERIES = frozenset(
+    """__get__ __set__ __delete__ __len__ __hash__ __iter__ __dir__ __deepcopy__ __reduce_ex__
+    __setstate__ __dlpack__ __dlpack_device__ size dim ndimension numel nelement stride data_ptr
+    storage untyped_storage storage_offset element_size get_device is_contiguous is_floating_point
+    is_complex is_signed is_shared is_pinned is_inference is_conj is_neg result_type requires_grad_
+    retain_grad register_hook register_post_accumulate_grad_hook share_memory_ pin_memory detach
+    detach_ record_stream set_ from_file _has_compatible_shallow_copy_type _is_view""".split()
+)
+# They hand a tensor's values over to Python.
+READERS = frozenset(
+    """item tolist numpy __array__ __repr__ __format__ __bool__ __float__ __int__ __index__
+    __complex__""".split()
+)
+BACKWARD = frozenset({"backward", "grad"})
+# Their values are undefined.
+EMPTY = re.compile(r"(new_)?empty(_like|_strided|_permuted)?")
+# They never read the values of their first argument.
+OVERWRITING = re.compile(
+    r"(copy|fill|zero|uniform|normal|bernoulli|exponential|random|cauchy|geometric|log_normal)_"
+    r"|new_\w+|\w+_like"
+)
+# Among equal elements, they may give the index of any.
+CHOOSING = re.compile(r"(arg|cum)?(max|min)|(arg)?sort|topk|(nan)?median|mode|kthvalue")
+# Their factors are defined only up to a sign or a rotation, so the product is compared.
+_VALUES_AND_PRODUCT = "values, (u[..., :k] * values[..., None, :]) @ v[..., :k, :]"
+PRODUCTS = {
+    "torch.linalg.eigh": [
+        "values, vectors = result",
+        "result = values, (vectors * values[..., None, :]) @ vectors.mH",
+    ],
+    "torch.linalg.eig": [
+        "values, vectors = result",
+        "result = (vectors * values[..., None, :]) @ vectors.inverse()",
+    ],
+    "torch.linalg.eigvals": ["result = result.real.sort().values, result.imag.sort().values"],
+    "torch.linalg.svd": [
+        "u, values, v = result",
+        "k = values.shape[-1]",
+        f"result = {_VALUES_AND_PRODUCT}",
+    ],
+    "torch.svd": [
+        "u, values, v = result",
+        "k, v = values.shape[-1], v.mH",
+        f"result = {_VALUES_AND_PRODUCT}",
+    ],
+    "torch.linalg.qr": ["q, r = result", "result = r.abs(), q @ r if q.numel() else None"],
+    "torch.qr": ["q, r = result", "result = r.abs(), q @ r"],
+}
+METHOD = "torch.Tensor."
+# Where a function has several names, the first of these gives the one that people know.
+_NAMESPACES = (
+    *("torch.nn.functional", "torch", "torch.linalg", "torch.fft", "torch.special"),
+    *("torch.sparse", "torch.nested", "torch.nn.init", "torch._C._nn"),
+)
+
+
+@functools.lru_cache(None)
+def _names() -> dict[int, str]:
+    names: dict[int, str] = {}
+    for namespace in _NAMESPACES:
+        members = vars(functools.reduce(getattr, namespace.split(".")[1:], torch))
+        for name in sorted(members, key=lambda name: (name.startswith("_"), name)):
+            if getattr(members[name], "__name__", None) == name:  # rather than an alias
+                names[id(members[name])] = names.get(id(members[name])) or f"{namespace}.{name}"
+        for name, member in members.items():
+            if callable(member):
+                names.setdefault(id(member), f"{namespace}.{name}")
+    for kind in torch.Tensor.__mro__[:-1]:
+        for name, member in vars(kind).items():
+            if id(member) not in names or getattr(member, "__name__", None) == name:
+                names[id(member)] = METHOD + name
+    return names
+
+
+def source_name(function: Any) -> str | None:
+    """How a script names it, if it is one of torch's."""
+    if type(function).__module__ == "torch._ops":
+        return f"torch.ops.{function}"
+    return _names().get(id(function))
+
+
+def public_name(source: str) -> str:
+    """A method goes by the name of the function that does the same, if there is one."""
+    short = source.rpartition(".")[2]
+    is_twin = source.startswith(METHOD) and callable(vars(torch).get(short))
+    return f"torch.{short}" if is_twin and not isinstance(vars(torch)[short], type) else source
