@@ -53,7 +53,6 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self.nudges = run.SETTINGS["role"] == "nudge"
         self._stop_at: float | None = None  # counts from the first call
         self.compiled_nudge = 0  # the bits to clear where compiled code has had a part
-        self._ignored = set(functions.QUERIES)
 
     def watch_all_threads(self) -> None:
         self.__enter__()
@@ -97,15 +96,20 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         if is_compiling():
             return function(*arguments, **keywords)
         name = getattr(function, "__name__", "")
-        if name in self._ignored or is_being_traced():
+        if name in functions.QUERIES or is_being_traced():
             return function(*arguments, **keywords)
-        call = self._describe(function, name, arguments, keywords)
+        inputs = tensors_in((arguments, keywords))
+        if _computes_nothing(name, inputs):
+            return function(*arguments, **keywords)
+        call = self._describe(function, name, inputs, arguments, keywords)
         result = self.watch(call, function, arguments, keywords)
         if functions.EMPTY.fullmatch(name):
             _define(result)
         return result
 
-    def _describe(self, function: Any, name: str, arguments: Any, keywords: Any) -> Call:
+    def _describe(
+        self, function: Any, name: str, inputs: list[Any], arguments: Any, keywords: Any
+    ) -> Call:
         site = sites.site_of(_caller())
         place = self.tally.places.get((function, site))
         if place is None:
@@ -114,7 +118,6 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             kind = "reader" if name in functions.READERS else "inner" if site.entry else "call"
             kind = "backward" if name in functions.BACKWARD else kind
             place = self.tally.places[function, site] = self.place(public, site.lines, kind)
-        inputs = tensors_in((arguments, keywords))
         is_layers = site.is_in_a_layer and place.function.startswith(("torch.nn.", "torch._"))
         is_followed = place.kind != "backward" and (site.entry is None or is_layers)
         if not is_followed:
@@ -219,6 +222,11 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 def is_being_traced() -> bool:
     """Our own calls would then end up in the job's graph, or be counted as its work."""
     return bool(torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state())
+
+
+def _computes_nothing(name: str, inputs: list[Any]) -> bool:
+    """A private switch, or a call on tensors that have only a shape."""
+    return inputs[0].is_meta if inputs else name.startswith("_")
 
 
 def _caller() -> Any:
