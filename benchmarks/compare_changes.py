@@ -117,7 +117,7 @@ CHANGES = {
     "ldexp": (
         MIDDLE,
         "values",
-        "large = torch.ldexp(torch.ones(1, dtype=torch.float64), torch.tensor([step * 20]))  # here",
+        "big = torch.ldexp(torch.ones(1, dtype=torch.float64), torch.tensor([step * 20]))  # here",
     ),
     "attention": (
         MIDDLE,

@@ -101,7 +101,9 @@ class CallComparer:
 
     def _add_failure(self, sample: Entry, answer: Entry) -> None:
         theirs = self._after.places.get(sample["place"])
-        if "raised" in answer and sample["kind"] == "inner" and theirs and not theirs["raised"]:
+        is_misuse = answer.get("raised", "").startswith(("AttributeError", "TypeError"))
+        has_passed = not theirs["raised"] if theirs else is_misuse
+        if "raised" in answer and sample["kind"] == "inner" and has_passed:
             why = "torch's own code calls it in another way on the candidate"
             self._found.left_out[sample["variant"]] = why
             return

@@ -145,7 +145,7 @@ class _JobComparer:
         if not measured.calls.compared:
             self._compared.errors.append(f"no call of {job.name} could be compared")
         outputs = self._measure(before, after, replayed, comparer, until)
-        if not (before.suite or before.was_cut or after.was_cut):
+        if not (before.suite or before.was_cut or after.was_cut or after.problem):
             measured.has_output = True
             measured.printed = first_difference(*([run.output for run in runs] for runs in outputs))
 

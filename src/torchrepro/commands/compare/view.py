@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
@@ -82,11 +83,8 @@ def _rows(job: JobCompared, comparison: Comparison) -> Iterator[list[str | Text]
     if len(comparison.jobs) == 1:
         yield ["New warnings", "", str(len(warnings) or "none"), ", ".join(list(lines)[:3])]
     if printed := job.printed:
-        said = (
-            text[:36] if text is not None else "(nothing)"
-            for text in (printed.before, printed.after)
-        )
-        yield ["Output", *said, f"first differs at line {printed.line}"]
+        old, new = (_quoted(text) for text in (printed.before, printed.after))
+        yield ["Output", "", "", f"line {printed.line} is {new}, and was {old}"]
     elif job.has_output:
         yield ["Output", "", "", "the same"]
     if job.course:
@@ -94,6 +92,10 @@ def _rows(job: JobCompared, comparison: Comparison) -> Iterator[list[str | Text]
     calls = job.calls
     counts = f"{calls.compared:,} of {calls.distinct:,} distinct ones compared"
     yield ["Calls", f"{calls.seen:,}", "", counts]
+
+
+def _quoted(line: str | None) -> str:
+    return "missing" if line is None else f'"{textwrap.shorten(line, 40, placeholder="...")}"'
 
 
 def _seconds(seconds: float) -> str:

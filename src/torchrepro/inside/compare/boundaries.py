@@ -52,8 +52,8 @@ def watch_boundaries(recorder: Recorder) -> None:
     watcher.watch(torch, "load", watcher.note_load)
     torch.save = replaced(torch.save, watcher.save)
     around_compiled(lambda model: watcher.handler(functools.partial(watcher.compiled, model)))
-    for kind in (torch._C.ScriptFunction, torch._C.ScriptMethod):
-        watcher.watch(kind, "__call__", watcher.scripted)
+    for name in {"ScriptFunction", "ScriptMethod"}.intersection(vars(torch._C)):
+        watcher.watch(vars(torch._C)[name], "__call__", watcher.scripted)
 
 
 def _defines(member: object, base: type, method: str) -> bool:
@@ -194,9 +194,12 @@ class _Watcher:
     def save(self, save: Function, arguments: Any, keywords: Any) -> Any:
         with self._recorder.stepping_aside() as was_watching:
             result = save(*arguments, **keywords)
-            if was_watching and not is_being_traced():
+            site = sites.site_of(sys._getframe(2))
+            if was_watching and not (
+                site.entry or is_being_traced()
+            ):  # pickling a tensor saves too
                 saved = types.SimpleNamespace(**dict(zip(("obj", "f"), arguments)), **keywords)
-                self._keep_saved(sites.site_of(sys._getframe(2)), save, saved)
+                self._keep_saved(site, save, saved)
         return result
 
     def _keep_saved(self, site: sites.Site, save: Function, saved: Any) -> None:
@@ -223,7 +226,7 @@ class _Watcher:
     def note_load(self, site: sites.Site, arguments: Any, keywords: Any) -> None:
         place = self._recorder.place("torch.load", site.lines, "entry")
         place.calls += 1
-        if place.calls == 1:
+        if place.calls == 1 and not site.entry:
             path = _path_of(arguments[0] if arguments else keywords.get("f"))
             options = {name: on for name, on in keywords.items() if isinstance(on, bool)}
             allowed: list[object] = getattr(torch.serialization, "get_safe_globals", list)()

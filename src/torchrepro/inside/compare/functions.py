@@ -15,7 +15,8 @@ QUERIES = frozenset(
     storage untyped_storage storage_offset element_size get_device is_contiguous is_floating_point
     is_complex is_signed is_shared is_pinned is_inference is_conj is_neg result_type requires_grad_
     retain_grad register_hook register_post_accumulate_grad_hook share_memory_ pin_memory detach
-    detach_ record_stream set_ from_file _has_compatible_shallow_copy_type _is_view""".split()
+    detach_ record_stream set_ from_file _has_compatible_shallow_copy_type _is_view has_names
+    is_coalesced is_set_to is_same_size""".split()
 )
 # They hand a tensor's values over to Python.
 READERS = frozenset(

@@ -145,10 +145,10 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def watch(self, call: Call, function: Any, arguments: Any, keywords: Any) -> Any:
         """Make a call. Nothing that goes wrong in the recorder may reach the job."""
         place = call.place
-        self._keep_time()
-        place.calls += 1
         finish = point = None
         with _shielded(place):
+            self._keep_time()
+            place.calls += 1
             if call.is_followed:
                 point = self.trail.start_point(place, call.inputs[not call.reads_first :])
             if self.samples and call.write:

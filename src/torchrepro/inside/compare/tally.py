@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import hashlib
 import json
 import os
 import time
-from typing import Any
+from typing import Any, Iterator
 
 from . import run, sites
 
@@ -50,27 +51,37 @@ class Tally:
 
     def write(self) -> None:
         began = _now()
-        with run.admitting_loss(), open(run.FOLDER + "/tally.lock", "w") as lock:
-            fcntl.lockf(lock, fcntl.LOCK_EX)
+        self.due = began + 1  # so that other threads do not queue up behind this one
+        with run.admitting_loss(), _alone():
             with open(run.FOLDER + "/tally", encoding="utf-8") as file:
                 whole = json.load(file)
             for place in list(self.places.values()):
-                _add(whole, place)
+                counts = dict(vars(place))
                 place.clear()
+                _add(whole, counts)
             with open(run.FOLDER + "/tally.new", "w", encoding="utf-8") as file:
                 file.write(json.dumps(whole))
             os.replace(run.FOLDER + "/tally.new", run.FOLDER + "/tally")
         self.due = _now() + max(1, 30 * (_now() - began))
 
 
-def _add(whole: dict[str, Any], place: Place) -> None:
-    if place.id not in whole:
-        whole[place.id] = dict(vars(place))
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    with open(run.FOLDER + "/tally.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # a fork may have the file open too
+
+
+def _add(whole: dict[str, Any], counts: dict[str, Any]) -> None:
+    entry = whole.setdefault(counts["id"], counts)
+    if entry is counts:
         return
-    entry = whole[place.id]
     for name in _SUMS:
-        entry[name] += getattr(place, name)
-    for variant, calls in place.distinct.items():
+        entry[name] += counts[name]
+    for variant, calls in list(counts["distinct"].items()):
         entry["distinct"][variant] = entry["distinct"].get(variant, 0) + calls
-    entry["unfit"].update(place.unfit)
-    entry["differentiated"].update(place.differentiated)
+    entry["unfit"].update(counts["unfit"])
+    entry["differentiated"].update(counts["differentiated"])
