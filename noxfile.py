@@ -26,6 +26,7 @@ nox.options.default_venv_backend = "uv|venv"
 nox.options.reuse_venv = "yes"
 
 COULD_NOT_TELL = 2
+REAL_TESTS = [str(path) for path in sorted(ROOT.glob("tests/real/test_*.py"))]
 WORKERS = ["-n", str((os.cpu_count() or 1) + 2), "--maxprocesses=8", "--dist=worksteal"]
 
 
@@ -103,6 +104,13 @@ def tests(session: nox.Session) -> None:
     """Test the harness. Downloads no torch."""
     install(session, "[test]")
     session.run("pytest", *WORKERS, *session.posargs)
+
+
+@nox.session
+def real(session: nox.Session) -> None:
+    """Test `compare`, which no stand-in can serve, on builds of the default matrix."""
+    install(session, "[test]")
+    session.run("pytest", "-n", "2", "--dist=worksteal", *(session.posargs or REAL_TESTS))
 
 
 @nox.session

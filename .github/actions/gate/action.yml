@@ -1,5 +1,5 @@
 name: torchrepro gate
-description: Fail a pull request whose change to the torch pin brings a new crash.
+description: Fail a pull request whose change to the torch pin brings a new failure, or other results.
 
 inputs:
   pin-file:
@@ -20,6 +20,9 @@ inputs:
   code:
     description: Your Python files or folders, one a line, to say which findings they can meet.
     default: ""
+  compare:
+    description: Whether to also compare the numbers, time and memory of your own scripts and suites.
+    default: "false"
   arguments:
     description: More arguments for `torchrepro gate`, one a line, such as your own scripts.
     default: ""
@@ -46,7 +49,7 @@ outputs:
     description: 0 if the gate passed, 1 if it found a new failure, 2 if it could not tell.
     value: ${{ steps.gate.outputs.status }}
   reports:
-    description: The folder of gate.json, gate.xml, gate.md and gate.html.
+    description: The folder of gate.json, gate.xml, gate.md, gate.html and the script of each difference.
     value: ${{ steps.gate.outputs.reports }}
 
 runs:
@@ -93,6 +96,7 @@ runs:
         EXTRAS: ${{ inputs.extras }}
         PIN_GROUPS: ${{ inputs.groups }}
         CODE: ${{ inputs.code }}
+        COMPARE: ${{ inputs.compare }}
         ARGUMENTS: ${{ inputs.arguments }}
         CACHE: ${{ inputs.cache }}
         CACHE_LIMIT: ${{ inputs.cache-limit }}

@@ -10,6 +10,8 @@ mkdir "$reports"
 status=0
 gate --from-ref="$COMMIT" --json="$reports/gate.json" --junit="$reports/gate.xml" \
   --markdown="$reports/gate.md" --html="$reports/gate.html" || status=$?
+# The files beside the scripts hold the job's tensors, and so are not uploaded.
+cp "$WORK"/differences/*.py "$reports" 2> /dev/null || true
 if [ -f "$reports/gate.md" ]; then
   cat "$reports/gate.md"
 else

@@ -13,6 +13,9 @@ each_line() { sed -n "/[^[:space:]]/s/^/$1/p" <<< "$2"; }
   each_line --extra= "$EXTRAS"
   each_line --group= "$PIN_GROUPS"
   each_line --code= "$CODE"
+  if [ "${COMPARE,,}" = true ]; then
+    printf '%s\n' --compare --out="$WORK/differences"
+  fi
   each_line "" "$ARGUMENTS"
 } > "$WORK/arguments"
 

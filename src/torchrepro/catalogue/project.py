@@ -7,6 +7,7 @@ from pathlib import Path
 from torchrepro.catalogue.targets import Target, catalogue_ids, find_targets, suite_target
 from torchrepro.core.errors import InputError, suggest
 from torchrepro.core.formats.settings import Settings, check_reasons
+from torchrepro.core.results.differences import is_about_a_difference
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Project:
                     f"The waiver for {waiver.repro} goes by the order of the commands. Rename it"
                     f" to {target.id}, which stays with: {target.command}"
                 )
+            if is_about_a_difference(waiver.repro):
+                continue  # only a run finds those
             may_be_test = ".py" in waiver.repro or "*" in waiver.repro
             if may_be_test and any(target.suite is not None for target in targets):
                 continue  # only a run lists the tests

@@ -236,7 +236,7 @@ class ComparingResults(Request):
 
     heading = "Comparing results"
     out: Path | None = option(
-        "--out -o FOLDER", "Put each difference's script here.", "beside the logs"
+        "--out -o FOLDER", "Put each difference's script here.", "beside the logs", values.FOLDER
     )
     timing_runs: int | None = option(
         "--timing-runs N",

@@ -83,6 +83,16 @@ def _requirement(text: str) -> str:
     return text
 
 
+def _folder(text: str) -> Path:
+    from torchrepro.files import check_writable
+
+    try:
+        check_writable(Path(text, "script.py"))
+    except InputError:
+        raise BadValue(f"{text} is no folder that can be written to") from None
+    return Path(text)
+
+
 def _output(text: str) -> Path:
     """Check the path now, so that a long run does not end by failing to write."""
     from torchrepro.files import check_writable
@@ -116,4 +126,5 @@ SHARD = Reading("a shard; write I/N, with I from 1 to N", _shard)
 BACKEND = Reading("a backend; use gloo or nccl", lambda text: text.strip().lower())
 PYTHON = Reading(prepare=_python)
 REQUIREMENT = Reading("a requirement like numpy<2", _requirement)
+FOLDER = Reading(prepare=_folder)
 OUTPUT = Reading(prepare=_output)

@@ -80,8 +80,9 @@ class Job:
         self.patience: float = DEFAULT_TIMEOUT
         self._runs = 0
         target = pair.case.target
-        notebook = stored_path(target.path) if target.notebook and target.path else None
-        self.settings = {"root": os.getcwd(), "notebook": notebook}
+        self.settings: dict[str, Any] = {"root": os.getcwd()}  # by which lines are named
+        if target.notebook and target.path:
+            self.settings |= {"notebook": stored_path(target.path), "cells": target.notebook.starts}
 
     def own_side(self, side: str) -> str:
         """A name under which one run's files are kept from all other runs."""

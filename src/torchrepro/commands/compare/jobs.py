@@ -1,6 +1,5 @@
 """Compares jobs on two builds, from their recording to the differences that stand."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,15 +43,13 @@ def compare_jobs(
     context: Context,
     request: ComparingResults,
     pairs: Sequence[Pair],
+    seconds: float,
     *,
     with_failures: bool = True,
 ) -> Compared:
-    """A gate judges a job's own failures itself, and so goes without them."""
+    """`seconds` is the budget. A gate judges a job's own failures itself, so goes without them."""
     engine, compared = context.engine, Compared()
     comparison = compared.comparison
-    seconds = engine.options.budget or math.inf
-    if request.out and request.out.exists() and not request.out.is_dir():
-        raise InputError(f"--out takes a folder, and {request.out} is a file")
     try:
         with engine.budget.lifted():
             for number, pair in enumerate(pairs):

@@ -78,6 +78,18 @@ class Comparison(Part):
     def blocking(self) -> list[Difference]:
         return [difference for difference in self.differences if difference.blocks]
 
+    @classmethod
+    def merged(cls, parts: Sequence["Comparison"]) -> "Comparison":
+        """For the shards of one gate."""
+        whole = cls(baseline=parts[0].baseline, candidate=parts[0].candidate)
+        for part in parts:
+            whole.calls, whole.jobs = whole.calls + part.calls, whole.jobs + part.jobs
+            for found in part.differences:
+                whole.add(found)
+            for one in part.not_compared:
+                whole.leave_out(one.function, one.why, one.calls)
+        return whole
+
     def apply(self, waivers: Sequence[Waiver], today: datetime.date) -> None:
         """Apply these waivers, in place of any earlier ones."""
         torch = self.candidate.torch if self.candidate else None

@@ -1,6 +1,7 @@
 """`compare`: which lines of a job give other numbers, or get slower, on the candidate?"""
 
 import datetime
+import math
 
 from torchrepro.builds.choosing import resolve_builds
 from torchrepro.builds.resolver import cell_of
@@ -27,7 +28,7 @@ def carry_out(request: CompareRequest, context: Context) -> CompareAnswer:
     sides = sides_of(request, context)
     specs = resolve_builds(context.resolver(request, request.from_, request.to), sides)
     before, after = (context.cases(request, targets, [cell_of(spec)]) for spec in specs)
-    compared = compare_jobs(context, request, pairs_of(before, after))
+    compared = compare_jobs(context, request, pairs_of(before, after), request.budget or math.inf)
     compared.comparison.apply(waivers, datetime.date.today())
     return CompareAnswer(
         id=context.engine.id,

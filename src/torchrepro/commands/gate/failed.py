@@ -12,6 +12,7 @@ from torchrepro.engine.pairs import Pair
 class Failed:
     names: set[str]  # of cases and of suites
     tests: dict[str, list[str]]  # by suite, unless all of it must run again
+    had_differences: bool
 
     def among(self, pairs: list[Pair]) -> list[Pair]:
         if missing := self.names - {pair.case.name for pair in pairs}:
@@ -23,16 +24,20 @@ class Failed:
 
 
 def read_failed(path: Path) -> Failed:
-    gate = read_results(path).gate
+    results = read_results(path)
+    gate, comparison = results.gate, results.compare
     if gate is None:
         raise InputError(f"{path} is not from a gate; `gate --json FILE` writes one")
     findings = [f for f in gate.findings if f.category in ("new", "inconclusive")]
-    if not findings:
+    # A difference may be in any line of a job, so all jobs are compared again.
+    jobs = {job.target for job in comparison.jobs} if comparison and comparison.blocking else set()
+    if not (findings or jobs):
         raise InputError(f"no case failed in {path}, so there is nothing to run again")
-    whole = {f.suite for f in findings if f.suite == f.case or "::" not in f.case}
+    whole = jobs | {f.suite for f in findings if f.suite == f.case or "::" not in f.case}
     tests: dict[str, list[str]] = {}
     for finding in findings:
         if finding.suite and finding.suite not in whole:
             tests.setdefault(finding.suite, []).extend([*finding.after, finding.case])
-    names = {finding.suite or finding.case for finding in findings}
-    return Failed(names, {suite: list(dict.fromkeys(ids)) for suite, ids in tests.items()})
+    names = jobs | {finding.suite or finding.case for finding in findings}
+    tests = {suite: list(dict.fromkeys(ids)) for suite, ids in tests.items()}
+    return Failed(names, tests, had_differences=bool(jobs))

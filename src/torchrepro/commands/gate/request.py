@@ -3,14 +3,21 @@
 from pathlib import Path
 
 from torchrepro.commands import values
-from torchrepro.commands.options import Comparing, NamingTargets, ReadingCode, Sharding, Words
+from torchrepro.commands.options import (
+    Comparing,
+    ComparingResults,
+    NamingTargets,
+    ReadingCode,
+    Sharding,
+    Words,
+)
 from torchrepro.commands.request import option
 from torchrepro.core.errors import InputError
 
 _REPEAT_FOR = 120.0
 
 
-class GateRequest(NamingTargets, ReadingCode, Sharding, Comparing):
+class GateRequest(NamingTargets, ReadingCode, Sharding, ComparingResults, Comparing):
     """It runs the same targets on the build that you have, the baseline, and on the one that you
     want, the candidate. Exits 1 for a failure that the candidate brings. If no target is named,
     it takes the catalogue and the targets in your settings, and their `areas` and `require`."""
@@ -19,8 +26,13 @@ class GateRequest(NamingTargets, ReadingCode, Sharding, Comparing):
         "--from 2.3.1 --to 2.4.0 --python 3.12 --area profiler",
         "--from-ref origin/main --to uv.lock --pytest tests",
     )
-    common = ("from_", "from_ref", "python", "pytest", "project")
+    common = ("from_", "from_ref", "python", "pytest", "project", "compare")
     usual_rate = 0.1
+    compare: bool = option(
+        "--compare",
+        "Also compare the numbers, time and memory of your own targets, as `compare` does.",
+        setting="compare",
+    )
     only_failed: Path | None = option(
         "--only-failed RESULTS", "Run only what was new or inconclusive in this `--json` file."
     )

@@ -7,7 +7,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 
-from torchrepro.catalogue.targets import stored_path
 from torchrepro.commands.context import Context
 from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.findings import finding_for, is_named, unmet
@@ -85,9 +84,6 @@ def run_gate(
     builds = {result.side: result.build for result in ran_last}
     results.gate.baseline, results.gate.candidate = map(builds.get, SIDES)
     decide(results, waivers, datetime.date.today())
-    if renamed := engine.leftovers.put_back("candidate", rename_others=not results.gate.passed):
-        names = ", ".join(map(stored_path, renamed[:_MOST_ANNOUNCED]))
-        results.notes.append(f"So that a rerun does not meet them, files were renamed: {names}.")
     return results
 
 

@@ -29,6 +29,9 @@ def decide(results: GateAnswer, waivers: Sequence[Waiver], today: datetime.date)
             _waive(finding, candidate, [] if finding.not_tried else labels, waivers, today)
     for name in LISTS:
         setattr(gate, name, [f.case for f in gate.findings if f.category == name])
+    if results.compare:
+        results.compare.apply(waivers, today)
+        results.list_differences()
     gate.causes = new_causes(gate, results.results)
     gate.passed = results.complete and not (gate.new or gate.inconclusive or results.errors)
 

@@ -15,9 +15,11 @@ from torchrepro.catalogue.targets import (
     find_targets,
     hints_for,
     in_areas,
+    stored_path,
 )
 from torchrepro.commands.context import Context
 from torchrepro.commands.gate.answer import GateAnswer
+from torchrepro.commands.gate.comparing import add_comparison, leaving_time, will_compare
 from torchrepro.commands.gate.failed import read_failed
 from torchrepro.commands.gate.findings import is_named
 from torchrepro.commands.gate.model import Gate
@@ -31,6 +33,8 @@ from torchrepro.core.versions import parse_version
 from torchrepro.engine.cases import Case, describe_shard
 from torchrepro.engine.pairs import pairs_of
 
+_MOST_NAMED = 10
+
 
 def carry_out(request: GateRequest, context: Context) -> GateAnswer:
     project = context.project
@@ -41,6 +45,8 @@ def carry_out(request: GateRequest, context: Context) -> GateAnswer:
     notes = hints_for(targets)
     failed = read_failed(request.only_failed) if request.only_failed else None
     usage = read_code(request.code, project)
+    had_differences = bool(failed and failed.had_differences)
+    compares = will_compare(request, context, targets, had_differences=had_differences)
     old, new = sides_of(request, context)
     engine = context.engine
     specs = resolve_builds(context.resolver(request, request.from_, request.to), [old, new])
@@ -61,15 +67,21 @@ def carry_out(request: GateRequest, context: Context) -> GateAnswer:
     pairs = failed.among(pairs) if failed else pairs
     index, count = request.shard or (1, 1)
     engine.expect(targets, len(pairs))
-    answer = run_gate(
-        context,
-        pairs[index - 1 :: count],
-        case_count=len(pairs),
-        required=required,
-        required_tests=required_tests,
-        only_tests=failed.tests if failed else None,
-        repeat_for=request.seconds_for_repeats,
-    )
+    with leaving_time(context, compares=compares):
+        answer = run_gate(
+            context,
+            pairs[index - 1 :: count],
+            case_count=len(pairs),
+            required=required,
+            required_tests=required_tests,
+            only_tests=failed.tests if failed else None,
+            repeat_for=request.seconds_for_repeats,
+        )
+    if compares:
+        add_comparison(answer, request, context, pairs[index - 1 :: count])
+    if renamed := engine.leftovers.put_back("candidate", rename_others=not answer.gate.passed):
+        names = ", ".join(map(stored_path, renamed[:_MOST_NAMED]))
+        notes.append(f"So that a rerun does not meet them, files were renamed: {names}.")
     answer.notes += notes
     if usage:
         _add_relevance(answer, usage, targets)
@@ -101,7 +113,7 @@ def _add_relevance(answer: GateAnswer, usage: Usage, targets: list[Target]) -> N
         finding.relevant = places.get(repro_of.get(finding.case, ""))
     gate.findings.sort(key=lambda finding: finding.relevant == [])
     order = {finding.case: index for index, finding in enumerate(gate.findings)}
-    gate.new.sort(key=order.__getitem__)
+    gate.new.sort(key=lambda case: order.get(case, len(order)))
     torch = parse_version((gate.candidate and gate.candidate.torch) or "")
     gate.missing_api = usage.missing(name_table(), torch)[0] if torch else {}
     describe_code(answer, usage, torch, answer.notes)  # the verdict comes from what ran

@@ -3,6 +3,7 @@
 import datetime
 
 from torchrepro.commands.answer import Results
+from torchrepro.commands.compare.answer import CompareAnswer
 from torchrepro.commands.context import Context
 from torchrepro.commands.gate.answer import GateAnswer
 from torchrepro.commands.gate.waivers import decide
@@ -18,7 +19,11 @@ def carry_out(request: ReportRequest, context: Context) -> Results:
     results = merge([read_results(path) for path in request.files])
     results.strict |= request.strict
     if request.rejudge:
-        if not isinstance(results, GateAnswer):
+        waivers, today = context.project.settings.waivers, datetime.date.today()
+        if isinstance(results, GateAnswer):
+            decide(results, waivers, today)
+        elif isinstance(results, CompareAnswer):
+            results.compare.apply(waivers, today)
+        else:
             raise InputError("--rejudge applies waivers to a gate, and these results are not one")
-        decide(results, context.project.settings.waivers, datetime.date.today())
     return results

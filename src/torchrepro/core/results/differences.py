@@ -1,7 +1,7 @@
 """A difference is one way in which two builds disagree."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -38,6 +38,16 @@ class Difference(BaseModel):
     def add_lines(self, lines: Iterable[Line]) -> None:
         self.sources |= {f"{file}:{number}": source for file, number, source in lines}
         self.where = list(self.sources)
+
+
+def is_about_a_difference(waived: str) -> bool:
+    """Whether what a waiver names has the form of a difference's id."""
+    _, colon, aspect = waived.rpartition(":")
+    return (
+        bool(colon)
+        and "::" not in waived
+        and aspect in ("output", "gradient", "*", *get_args(Kind))
+    )
 
 
 def difference(

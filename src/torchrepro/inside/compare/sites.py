@@ -40,6 +40,8 @@ class Site(NamedTuple):
     def entry_name(self) -> str:
         assert self.entry
         module = self.entry.co_filename.rpartition("/torch/")[2][:-3].replace("/__init__", "")
+        if module.startswith("_dynamo/"):
+            return "torch.compile"
         return f"torch.{module.replace('/', '.')}.{self.entry.co_name}"
 
 
@@ -84,14 +86,17 @@ def _owner(file: str) -> int:
 
 @functools.lru_cache(None)
 def _line(file: str, number: int) -> Line:
-    return _name_of(file), number or 0, linecache.getline(file, number or 0).strip()[:200]
+    number = number or 0
+    source, notebook = linecache.getline(file, number).strip()[:200], run.SETTINGS.get("notebook")
+    if notebook and file == getattr(sys.modules["__main__"], "__file__", None):
+        starts = run.SETTINGS["cells"]
+        start, cell = max([starts[0], *(one for one in starts if one[0] <= number)])
+        return f"{notebook}, cell {cell}", number - start + 1, source
+    return _name_of(file), number, source
 
 
 def _name_of(file: str) -> str:
     """The same in every build."""
-    notebook = run.SETTINGS.get("notebook")
-    if notebook and file == getattr(sys.modules["__main__"], "__file__", None):
-        return str(notebook)
     if installed := _PACKAGE.fullmatch(file):
         return installed[1]
     root = run.SETTINGS["root"] + "/"
