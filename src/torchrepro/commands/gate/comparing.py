@@ -23,7 +23,7 @@ def will_compare(
     if request.compare and not has_jobs:
         raise InputError("--compare needs a job of yours: a script, --command or --pytest")
     if not (request.compare or had_differences or context.setting("compare")):
-        request.refuse((one.name for one in ComparingResults.options()), "without --compare")
+        request.refuse([one.name for one in ComparingResults.options()], "without --compare")
         return False
     return has_jobs
 

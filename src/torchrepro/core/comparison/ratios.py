@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 # Student's t for a two-sided interval of 99%, by the number of pairs from 2 on.
 _T = (63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17, 3.11, 3.05, 3.01, 2.98, 2.95)
+_ENOUGH_PAIRS = 6
 
 
 class Ratio(BaseModel):
@@ -34,7 +35,9 @@ def ratio_of(before: Sequence[float], after: Sequence[float], limit: float, leas
         max(math.exp(mean), min(after) / min(before)) < math.sqrt(limit)
     )
     verdict: Literal["over", "within", "unsure"] = "unsure"
-    if reach is not None and mean > max(math.log(limit), reach) and is_best_over:
+    # Few pairs can agree by chance, so then all of the interval must lie beyond the limit.
+    floor = math.log(limit) if pairs < _ENOUGH_PAIRS else math.log(limit) / 4
+    if reach is not None and mean > max(math.log(limit), floor + reach) and is_best_over:
         verdict = "over"
     elif is_small or mean + 2 * (error or 0) < math.log(limit):
         verdict = "within"
