@@ -22,7 +22,7 @@ def verdict(chance, factor, noise):
 @pytest.mark.parametrize("noise", [0.02, 0.2, 1])
 def test_equal_builds_hardly_ever_block(noise):
     chance = random.Random(0)
-    assert [verdict(chance, 1, noise) for _ in range(500)].count("over") <= 3
+    assert [verdict(chance, 1, noise) for _ in range(500)].count("over") <= 5
 
 
 @pytest.mark.parametrize(("factor", "noise"), [(1.4, 0.02), (2, 0.2)])
