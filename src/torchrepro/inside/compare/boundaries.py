@@ -157,7 +157,7 @@ class _Watcher:
 
         place = self._recorder.place(f"torch.optim.{name}", [*site.lines, *lines], "whole")
         if self._recorder.compiled_nudge:  # compiled code has made the gradients too
-            nudge([one.grad for one in stepped], [], self._recorder.compiled_nudge)
+            nudge([one.grad for one in stepped], [], self._recorder.compiled_nudge, are_new=True)
         followed = _ends(stepped)
         inputs = [one.grad for one in followed]
         return Call(place, inputs, tuple, write, outputs=lambda _: followed)

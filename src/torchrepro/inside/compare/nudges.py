@@ -14,18 +14,19 @@ _AFTER_COMPILED_CODE = 8  # it stands for many calls
 _AFTER_COMPILED_HALVES = 16
 
 
-def nudge(outputs: Sequence[Any], inputs: Sequence[Any], bits: int) -> None:
-    """Only memory that torch has just allocated is changed. Any other may be a user's file."""
+def nudge(outputs: Sequence[Any], inputs: Sequence[Any], bits: int, *, are_new: bool) -> None:
+    """Only memory that torch has allocated is changed, since any other may be a user's file.
+
+    A torch that cannot say whose memory it is gets nudged only where the outputs `are_new`.
+    """
     if any(map(why_unreadable, inputs)):
         return
     theirs = {tensor.untyped_storage().data_ptr() for tensor in inputs}
     for tensor in outputs:
         if why_unreadable(tensor) or 0 in tensor.stride() or tensor.is_conj():
             continue
-        if (
-            tensor.untyped_storage().resizable()
-            and tensor.untyped_storage().data_ptr() not in theirs
-        ):
+        storage = tensor.untyped_storage()
+        if getattr(storage, "resizable", lambda: are_new)() and storage.data_ptr() not in theirs:
             coarsen(torch.view_as_real(tensor.data) if tensor.is_complex() else tensor, bits)
 
 

@@ -167,7 +167,8 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                     finish(outputs)
                 if self.nudges:
                     is_compiled = place.function == "torch.compile"
-                    nudge(outputs, call.inputs, self.compiled_nudge if is_compiled else NUDGE)
+                    bits = self.compiled_nudge if is_compiled else NUDGE
+                    nudge(outputs, call.inputs, bits, are_new=bool(call.inputs))
                 if point:
                     self.trail.end_point(point, outputs)
         return result
