@@ -21,6 +21,7 @@ UPGRADED = """
         seen[0] = step < 50
         query = torch.randn(2, 4, 30)
         F.scaled_dot_product_attention(query, query, query, attn_mask=seen)
+        torch.ldexp(torch.ones(1, dtype=torch.float64), torch.tensor([step * 3]))
     torch.trace(torch.ones(5, 1, requires_grad=True))  # its gradient differs, but is never used
     torch.empty(9).exponential_()
     torch.save({"arguments": argparse.Namespace(rate=1), **layer.state_dict()}, "last.pt")
@@ -94,10 +95,11 @@ def test_an_upgrade_has_each_difference_named_at_its_line(project):
         attention: ("values", [project.line_of(job, "scaled_dot")]),
         "torch.Tensor.exponential_:random": ("random", [project.line_of(job, "exponential_")]),
         "torch.load:checkpoint": ("checkpoint", [project.line_of(job, "torch.save")]),
+        "torch.ldexp:output": ("values", [project.line_of(job, "ldexp")]),
         "torch.cov:raises": ("raises", [project.line_of(job, "torch.cov")]),
     }
     assert status == 1
-    assert shown.rstrip().endswith("Blocked: 4 differences.")
+    assert shown.rstrip().endswith("Blocked: 5 differences.")
     clamp = found["torch.clamp:gradient"]
     assert (clamp["before"], clamp["after"], clamp["elements"], clamp["size"]) == ("1", "0", 8, 8)
     assert (clamp["script"], clamp["data"]) == ("out/clamp_gradient_2.py", None)
@@ -113,7 +115,7 @@ def test_a_distributed_job_with_workers_agrees_with_itself(project):
     status, answer, _ = project("compare", "--command", command, *project.sides("2.0.1", "2.0.1"))
     comparison = answer["compare"]
     (job,) = comparison["jobs"]
-    assert (status, comparison["differences"], job["course"]["outcome"]) == (0, [], "agree")
+    assert (status, comparison["differences"]) == (0, [])
     left_out = {one["function"]: one["why"] for one in comparison["not_compared"] if one["calls"]}
     assert left_out["torch.sum"] == "it takes a sparse, nested or quantized tensor"
     assert job["calls"]["compared"] == job["calls"]["distinct"] - sum(

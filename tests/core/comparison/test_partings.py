@@ -62,6 +62,7 @@ def test_a_new_nan_size_or_value_is_a_parting(other):
 def test_equal_nans_and_masks_agree_and_hide_nothing():
     before = trail([[math.nan, -3.4e38, 1.0]])
     assert first(before, trail([[math.nan, -3.3e38, 1.0]]), before) is None
+    assert first(before, trail([[math.nan, -math.inf, 1.0]]), before)
     assert first(before, trail([[math.nan, -3.4e38, 1.01]]), before).step.worst() == (2, 1.0, 1.01)
 
 

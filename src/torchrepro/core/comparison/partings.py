@@ -147,7 +147,7 @@ def _values(tensor: Sequence[Any]) -> Sequence[float]:
 def _apart(first: float, second: float) -> float:
     if first == second or (math.isnan(first) and math.isnan(second)):
         return 0
-    if min(abs(first), abs(second)) > _MASK and first * second > 0:
+    if abs(first) > _MASK and math.isclose(first, second, rel_tol=0.05):
         return 0
     return abs(first - second) if math.isfinite(first - second) else math.inf
 

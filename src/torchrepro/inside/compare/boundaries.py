@@ -33,9 +33,10 @@ _Describe = Callable[[sites.Site, Any, Any], "Call | None"]
 
 def watch_boundaries(recorder: Recorder) -> None:
     watcher = _Watcher(recorder)
-    for name, member in list(vars(torch.nn).items()):
-        if _defines(member, torch.nn.Module, "__init__") and member.__module__ not in _CONTAINERS:
-            watcher.watch(member, "__init__", functools.partial(watcher.layer, name, member))
+    layers = (one for one in vars(torch.nn).values() if isinstance(one, type))
+    for kind in {base for layer in layers for base in layer.__mro__}:
+        if _defines(kind, torch.nn.Module, "__init__") and kind.__module__ not in _CONTAINERS:
+            watcher.watch(kind, "__init__", watcher.layer)
     for name, member in list(vars(torch.nn.init).items()):
         if inspect.isfunction(member) and name.endswith("_") and not name.startswith("_"):
             watcher.watch(torch.nn.init, name, functools.partial(watcher.initialiser, name))
@@ -81,8 +82,13 @@ class _Watcher:
 
         return handle
 
-    def layer(self, name: str, kind: type, site: sites.Site, given: Any, keywords: Any) -> Call:
+    def layer(self, site: sites.Site, given: Any, keywords: Any) -> Call | None:
         layer, *arguments = given
+        public = (one for one in type(layer).__mro__ if vars(torch.nn).get(one.__name__) is one)
+        kind = next(public)  # the user's class may derive from it
+        name = kind.__name__
+        if kind.__module__ in _CONTAINERS:  # and so from a private one alone
+            return None
 
         def write(writing: Arguments) -> Iterator[str]:
             yield f"layer = torch.nn.{name}({', '.join(writing.of_call(arguments, keywords))})"

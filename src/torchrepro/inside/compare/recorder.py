@@ -121,7 +121,9 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         is_layers = site.is_in_a_layer and place.function.startswith(("torch.nn.", "torch._"))
         is_followed = place.kind != "backward" and (site.entry is None or is_layers)
         if not is_followed:
-            entry = self.place(site.entry_name, place.lines, "entry") if site.entry else place
+            entry = place
+            if site.entry and not site.is_in_a_layer:
+                entry = self.place(site.entry_name, place.lines, "entry")
             self.trail.passed[entry] = None
         reads_first = not functions.OVERWRITING.fullmatch(name)
         is_replayed = place.kind not in ("reader", "backward")

@@ -13,7 +13,7 @@ from .tally import Place, short_hash
 from .tensors import Store, describe
 
 MOST_VARIANTS = 32  # of one function at one line, with the same dtypes
-_MOST_SAMPLES = MOST_VARIANTS + 12
+_MOST_SAMPLES = MOST_VARIANTS + 16
 _TOO_MANY = f"only its first {MOST_VARIANTS} shapes and arguments at a line are kept"
 
 Writer = Callable[[Arguments], Iterable[str]]  # gives the statements that set `result`

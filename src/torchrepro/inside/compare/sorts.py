@@ -9,7 +9,8 @@ from typing import Any, Iterator, Sequence
 import torch
 
 _HAS_A_KINK = re.compile(r"clamp|clip|hardtanh|threshold|shrink|^f?(max|min)(imum)?$")
-_LARGE = 64  # from about here on, exp and powers of two overflow
+# Beyond each, something overflows or loses digits: exp, a power of two, float16, a whole number.
+_SIZES = (11, 88, 127, 65504, 2**24, 2**31)
 _LARGEST_WEIGHT = 100_000  # elements; a larger parameter costs more to look at than to use
 _MASKED = -1e4
 
@@ -42,8 +43,7 @@ def _sorts_in(tensor: Any) -> Iterator[str]:
         yield "infinite"
     if least < 0:
         yield "negative"
-    if max(-least, most) > _LARGE:
-        yield "large"
+    yield from (f"over {size}" for size in _SIZES if max(-least, most) > size)
     if least < most:
         yield "varied"
     if least <= 0 <= most and not tensor.all():
