@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from torchrepro.cli.parser import description_of, flags_of, usage_of
 from torchrepro.commands import table
-from torchrepro.commands.options import Attempting
+from torchrepro.commands.options import Attempting, ComparingResults
 from torchrepro.commands.request import Option
 
 PAGE = "docs/reference/commands.md"
@@ -23,7 +23,7 @@ In fish, use `torchrepro --completion fish | source`.
 
 def flags_page() -> str:
     shared: dict[str, list[Option]] = {}
-    for option in Attempting.options():
+    for option in (*Attempting.options(), *ComparingResults.options()):
         if option.heading and option.usage:
             shared.setdefault(option.heading.lower(), []).append(option)
     parts = [_OPENING, " · ".join(f"[{name}](#{name})" for name in table.COMMANDS) + "\n"]
