@@ -27,6 +27,7 @@ class _Files:
     folder: Path  # where its files wait, and where its compilers keep their caches
     stamps: dict[Path, tuple[int, ...] | None] = field(default_factory=dict)  # None for a folder
     away: dict[Path, Path | None] = field(default_factory=dict)  # where each waits
+    is_over: bool = False  # it will not come back for them
 
 
 class Leftovers:
@@ -81,6 +82,10 @@ class Leftovers:
                     with contextlib.suppress(OSError):
                         stamps[path] = _stamp(path)
 
+    def retire(self, build: str) -> None:
+        """Say that it runs just once, so that its files are kept only until they are made again."""
+        self._files(build, build).is_over = True
+
     def is_state(self, path: str) -> bool:
         """Whether a script could take this file for one that an earlier run of it left."""
         is_elsewhere = any(is_within(path, place) for place in (*_NOT_FILES, *self._shared))
@@ -106,11 +111,20 @@ class Leftovers:
             return
         if self._current:
             _set_aside(self._current)
+            self._drop_remade(self._current)
         self._current = files
         for path in sorted(files.away):
             if not os.path.lexists(path):
                 _move_back(files.away.pop(path), path)
                 files.stamps[path] = _stamp(path)
+
+    def _drop_remade(self, latest: _Files) -> None:
+        """Or a job that is run twenty times would keep twenty of each checkpoint."""
+        for files in self._builds.values():
+            if files.is_over and files is not latest:
+                for path in files.away.keys() & latest.away.keys():
+                    if latest.away[path] and (waiting := files.away.pop(path)):
+                        waiting.unlink(missing_ok=True)
 
     def _return(self, files: _Files, *, rename: bool) -> list[Path]:
         renamed = []

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 import json
 import math
 import os
@@ -25,6 +26,7 @@ from torchrepro.engine.suites import Suite
 
 Role = Literal["record", "follow", "nudge", "time"]
 _DOING = {"record": "recording", "follow": "following", "nudge": "nudging", "time": "timing"}
+_RUNS = itertools.count(1)
 _PATIENCE = 20  # times the job's time on the baseline, where it gives no sign of progress
 _GRACE = 120  # seconds beyond its share, for a job that does not come to another call of torch
 
@@ -78,7 +80,6 @@ class Job:
         self.cases = pair.cases
         self.name = pair.case.name
         self.patience: float = DEFAULT_TIMEOUT
-        self._runs = 0
         target = pair.case.target
         self.settings: dict[str, Any] = {"root": os.getcwd()}  # by which lines are named
         if target.notebook and target.path:
@@ -86,8 +87,9 @@ class Job:
 
     def own_side(self, side: str) -> str:
         """A name under which one run's files are kept from all other runs."""
-        self._runs += 1
-        return f"{side}-{self._recording.folder.name}-{self._runs}"
+        name = f"{side}-{next(_RUNS)}"
+        self._engine.leftovers.retire(name)
+        return name
 
     def run(self, side: str, role: Role, seconds: float = math.inf) -> Run:
         """`seconds` is its share of the budget."""

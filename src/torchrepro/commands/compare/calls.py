@@ -36,6 +36,8 @@ class CallComparer:
     ) -> None:
         self._recording, self._replayers = recording, replayers
         self._before, self._after = before, after
+        old, new = (set(map(_use_of, run.places.values())) for run in (before, after))
+        self._unused = old - new
         self._found = Replayed()
 
     def script(self, sample: Entry) -> CallScript:
@@ -146,11 +148,14 @@ class CallComparer:
     def _is_avoided(self, sample: Entry) -> bool:
         """As when a library goes by torch's version. It takes a whole run to know that."""
         after = self._after
-        is_whole = not (
-            after.was_cut or after.problem or any(t.failures for t in after.tests.values())
-        )
-        is_called = sample["place"] in after.places or sample["place"] not in self._before.places
-        return is_whole and not is_called
+        if after.was_cut or after.problem or any(test.failures for test in after.tests.values()):
+            return False
+        # By the user's line alone, since a library's lines move when it is upgraded too.
+        return _use_of(sample) in self._unused
+
+
+def _use_of(entry: Entry) -> tuple[str, str]:
+    return entry["function"].rpartition(".")[2], line_of(entry)
 
 
 def line_of(entry: Mapping[str, Any]) -> str:

@@ -89,7 +89,7 @@ def new_warnings(
             continue
         sample = replayed.warned.get(key)
         function = sample["function"] if sample else warning["function"] or job.name
-        said = f"{category}: {warning['text'].strip().partition(chr(10))[0]}"
+        said = f"{category}: {warning['text']}"
         found = difference(function, "warning", warning["lines"], said.rstrip(". "), after=said)
         check = [f"assert not run.warned({category!r}, {line!r})"]
         whole = job_script(job.cases["candidate"], check, role="follow", **job.settings)

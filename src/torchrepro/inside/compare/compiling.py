@@ -30,6 +30,7 @@ def replaced(original: Function, handle: Function) -> Function:
             return original(*arguments, **keywords)
         return handle(original, arguments, keywords)
 
+    vars(wrapper)["__prepare_scriptable__"] = lambda: original  # TorchScript compiles that one
     return wrapper
 
 

@@ -74,6 +74,10 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 return is_overridden(tensors)
 
         torch.overrides.has_torch_function = is_overridden_by_others
+        with contextlib.suppress(AttributeError):  # TorchScript is on its way out
+            torch.jit._builtins._register_builtin(
+                is_overridden_by_others, "aten::has_torch_function"
+            )
 
     @contextlib.contextmanager
     def stepping_aside(self) -> Iterator[bool]:
@@ -257,7 +261,9 @@ def _shielded(place: Place) -> Iterator[None]:
         with run.admitting_loss():
             yield
     except Exception as error:
-        place.unfit[f"{place.id}/error"] = f"the recorder could not read it ({error!r:.80})"
+        place.unfit[f"{place.id}/error"] = (
+            f"the recorder could not read it ({type(error).__name__})"
+        )
         place.distinct[f"{place.id}/error"] = 1
 
 

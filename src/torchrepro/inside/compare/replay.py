@@ -17,6 +17,7 @@ from .judging import facts_of, judge
 from .making import Making, parts_of
 from .state import state_of_torch
 from .tensors import Store, Unfit
+from .text import shortened
 from .usage import memory
 
 _SECONDS_OF_REPEATS = 0.25
@@ -107,5 +108,4 @@ def main(step: str, plan: str, answers: str, done: int, tensors: str, limit: int
 
 
 def _raised(error: Exception) -> dict[str, Any]:
-    first_line = str(error).strip().partition("\n")[0]
-    return {"raised": f"{type(error).__name__}: {first_line}"[:300]}
+    return {"raised": f"{type(error).__name__}: {shortened(str(error))}"}

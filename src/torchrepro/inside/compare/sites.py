@@ -11,6 +11,7 @@ from types import CodeType, FrameType
 from typing import NamedTuple, Tuple
 
 from . import run
+from .text import shortened
 
 _PACKAGE = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _NO_ONES = re.compile(r".*/lib(64)?/python3[.\w]*/|<(?!string>|stdin>)|.*/torchinductor_")
@@ -87,7 +88,7 @@ def _owner(file: str) -> int:
 @functools.lru_cache(None)
 def _line(file: str, number: int) -> Line:
     number = number or 0
-    source, notebook = linecache.getline(file, number).strip()[:200], run.SETTINGS.get("notebook")
+    source, notebook = shortened(linecache.getline(file, number)), run.SETTINGS.get("notebook")
     if notebook and file == getattr(sys.modules["__main__"], "__file__", None):
         starts = run.SETTINGS["cells"]
         start, cell = max([starts[0], *(one for one in starts if one[0] <= number)])

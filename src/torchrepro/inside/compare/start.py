@@ -11,6 +11,7 @@ import warnings
 from typing import Any, Callable
 
 from . import run, sites
+from .text import shortened
 from .usage import Usage
 
 _RANK = os.environ.get("RANK", "")
@@ -71,7 +72,7 @@ def _watch_warnings() -> None:
         site, category = sites.site_of(sys._getframe(1)), warning.category.__name__
         if (site, category) not in _WARNED:
             _WARNED.add((site, category))
-            said = {"category": category, "text": str(warning.message)[:300]}
+            said = {"category": category, "text": shortened(str(warning.message))}
             said["function"] = site.entry_name if site.entry else ""
             run.append("warnings", {**said, "lines": site.lines})
         show(warning)

@@ -19,7 +19,7 @@ from .tensors import bytes_of, why_unreadable
 
 _ALWAYS = 32  # the first calls from a line are all followed
 _LATER = frozenset({48, 64, 128, 256, 1024, 4096, 16384})
-_MOST_POINTS = 200_000
+_MOST_POINTS = 50_000
 _VALUES = 16
 _now = time.time  # tests replace it with mocks
 
