@@ -12,7 +12,7 @@ from torchrepro.commands.compare.model import JobCompared, Spent
 from torchrepro.commands.compare.proofs import Claim
 from torchrepro.commands.compare.scripts import CallScript, Script, job_script
 from torchrepro.commands.options import ComparingResults
-from torchrepro.core.comparison.ratios import Ratio, ratio_of
+from torchrepro.core.comparison.ratios import PAIRS_FOR_A_SLOWDOWN, Ratio, ratio_of
 from torchrepro.core.results.differences import Kind, difference
 from torchrepro.core.text import format_size
 from torchrepro.engine.observing import Job, Run
@@ -62,7 +62,8 @@ def _summarise(
     before: Sequence[Cost], after: Sequence[Cost], request: ComparingResults, measured: JobCompared
 ) -> tuple[Ratio, Ratio]:
     old, new = ([cost.work for cost in costs] for costs in (before, after))
-    measured.time = ratio_of(old, new, request.max_slowdown, _LEAST_SECONDS)
+    fewest = min(request.timing_runs or _MOST_PAIRS, PAIRS_FOR_A_SLOWDOWN)
+    measured.time = ratio_of(old, new, request.max_slowdown, _LEAST_SECONDS, fewest)
     # A larger torch is no fault of the job's, so both sides count the baseline's start-up.
     old = [cost.peak for cost in before]
     new = [b.peak - b.startup_memory + a.startup_memory for a, b in zip(before, after, strict=True)]

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 
 # Student's t for a two-sided interval of 99%, by the number of pairs from 2 on.
 _T = (63.66, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17, 3.11, 3.05, 3.01, 2.98, 2.95)
-_ENOUGH_PAIRS = 6
+# Sharing a core slows a run by a whole factor, so a few pairs can agree closely by chance.
+PAIRS_FOR_A_SLOWDOWN = 6
 
 
 class Ratio(BaseModel):
@@ -21,8 +22,10 @@ class Ratio(BaseModel):
     verdict: Literal["over", "within", "unsure"]
 
 
-def ratio_of(before: Sequence[float], after: Sequence[float], limit: float, least: float) -> Ratio:
-    """`least` is the smallest increase that counts at all.
+def ratio_of(
+    before: Sequence[float], after: Sequence[float], limit: float, least: float, fewest: int = 2
+) -> Ratio:
+    """`least` is the smallest increase that counts at all. It takes `fewest` pairs to be over.
 
     Noise only ever adds, so the best runs of the two sides must differ by the limit too.
     """
@@ -35,9 +38,8 @@ def ratio_of(before: Sequence[float], after: Sequence[float], limit: float, leas
         max(math.exp(mean), min(after) / min(before)) < math.sqrt(limit)
     )
     verdict: Literal["over", "within", "unsure"] = "unsure"
-    # Few pairs can agree by chance, so then all of the interval must lie beyond the limit.
-    floor = math.log(limit) if pairs < _ENOUGH_PAIRS else math.log(limit) / 4
-    if reach is not None and mean > max(math.log(limit), floor + reach) and is_best_over:
+    is_clear = reach is not None and mean - reach > math.log(limit) / 4
+    if pairs >= fewest and mean > math.log(limit) and is_clear and is_best_over:
         verdict = "over"
     elif is_small or mean + 2 * (error or 0) < math.log(limit):
         verdict = "within"
