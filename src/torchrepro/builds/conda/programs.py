@@ -98,7 +98,7 @@ def _gist(answer: str, said: str) -> str:
     except (ValueError, AttributeError, LookupError):
         text = said.strip() or answer
     text = redact(without_credentials(text), secrets_in(os.environ))
-    lines = [line[:300] for line in text.strip().splitlines()]
+    lines = [line[:300] for line in dict.fromkeys(text.strip().splitlines())]
     return (
         "\n".join(lines if len(lines) <= 20 else [*lines[:10], "  ...", *lines[-10:]]) or "nothing"
     )
