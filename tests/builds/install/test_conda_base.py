@@ -32,6 +32,7 @@ def environment_yml(cli, channel, *conda, pip=()):
     return cli.write("environment.yml", json.dumps(document))
 
 
+@pytest.mark.timeout(600)  # conda starts five times, and slowly
 @pytest.mark.parametrize("program", ["micromamba", "pixi", "conda"])
 def test_each_program_installs_an_environment_file_with_its_pip_section(cli, channel, program):
     use_only(cli, program)
