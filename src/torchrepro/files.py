@@ -6,7 +6,7 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from torchrepro.core.errors import InputError
@@ -65,17 +65,22 @@ def check_writable(path: Path) -> None:
             tempfile.TemporaryFile(dir=nearest).close()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Write so that a reader sees the old file or the new one, even if we are killed midway."""
+
+    def fill(target: Path) -> None:
+        with open(target, "w", encoding="utf-8", errors="replace") as file:
+            file.writelines([text] if isinstance(text, str) else text)
+
     with _trying_to("write", path):
         if path.exists() and not path.is_file():  # /dev/stdout, or a pipe
-            path.write_text(text, encoding="utf-8")
+            fill(path)
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
         try:
-            draft.write_text(text, encoding="utf-8", errors="replace")
+            fill(draft)
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)

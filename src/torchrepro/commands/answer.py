@@ -2,13 +2,14 @@
 
 import abc
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from torchrepro.commands import table
+from torchrepro.commands.streaming import in_pieces
 from torchrepro.core.decisions.verdict import COULD_NOT_TELL, FINDING, NOTHING_WRONG
 from torchrepro.core.errors import InputError
 from torchrepro.core.results.model import Result, Shard
@@ -71,11 +72,16 @@ class Results(Part, abc.ABC):
     def render(self, kind: str) -> str:
         """The text of one of the REPORTS. An answer may have other kinds, or forms of its own."""
         if kind == "json":
-            return self.to_json().replace("##", "#\\u0023") + "\n"  # CI would obey ##[error]
+            return "".join(self._json_pieces())
         return str(importlib.import_module(f"torchrepro.report.{kind}").render(self.view()))
 
     def save(self, kind: str, path: Path) -> None:
-        write_text(path, self.render(kind))
+        write_text(path, self._json_pieces() if kind == "json" else self.render(kind))
+
+    def _json_pieces(self) -> Iterator[str]:
+        for piece in in_pieces(self, type(self).to_json):
+            yield piece.replace("##", "#\\u0023")  # CI would obey ##[error]
+        yield "\n"
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1, exclude={n for n, value in self if value is None})

@@ -1,10 +1,12 @@
 """How attempts are made, for a whole run."""
 
+import functools
 from dataclasses import dataclass, field
 
 import psutil
 
 
+@functools.cache
 def _half_of_memory() -> int:
     return psutil.virtual_memory().total // 2
 

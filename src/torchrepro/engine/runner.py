@@ -255,7 +255,7 @@ class Engine:
         header = case.target.header
         launch = self._launch(case, environment, warm=warm)
         logged: set[object] = set()
-        parents, spent = Parents(), 0.0
+        parents, wanted, spent = Parents(), count, 0.0
         while len(attempts) < count and not result.stopped:
             self._check_budget()
             if case.target.suite is None:
@@ -272,12 +272,12 @@ class Engine:
             if not launch.is_trial:
                 attempt = self.logbook.file(attempt, case.name, environment.build, logged)
             verdict.admit(result, attempts, attempt)
+            spent += attempt.seconds
+            more_that_fit = max(0, case.seconds - spent) / max(attempt.seconds, 0.001)
+            count = int(min(wanted, len(attempts) + more_that_fit))
             if count > 3 and not case.trial:
                 self.progress.status(f"{case.name}: attempt {len(attempts)} of {count}")
             if attempt.failed and not exact:
-                break
-            spent += attempt.seconds
-            if spent + attempt.seconds > case.seconds:
                 break
 
     def _launch(self, case: Case, environment: Environment, *, warm: bool = False) -> Launch:

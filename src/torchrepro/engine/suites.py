@@ -32,6 +32,7 @@ class Suite:
         self._whole = case.result()  # its build, and what stopped it
         self._scope: list[str] | None = None  # enough for the suite's own failure
         self._results: dict[str, Result] = {}
+        self._passed: dict[str, Result] = {}  # those that were clean in each pass, already judged
         self._logged: dict[object, set[object]] = defaultdict(set)
         self._culprits = Culprits(self._run, self._say)
 
@@ -89,7 +90,8 @@ class Suite:
 
     @property
     def xfailed(self) -> list[str]:
-        return [name for name in self.names if any(name in one.xfailed for one in self._passes)]
+        xfailed = {name for one in self._passes for name in one.xfailed}
+        return [name for name in self.names if name in xfailed]
 
     @property
     def lacks_torch(self) -> str | None:
@@ -183,12 +185,31 @@ class Suite:
             self._admit(name, record, stray or record.attempts.get(name))
 
     def result(self, name: str) -> Result:
+        if name not in self._results and (
+            passed := self._passed.get(name) or self._if_passed(name)
+        ):
+            return passed
         result = self._start(name)
         after = self._scope if name == self.name else self.recipes.get(name, Recipe()).after
         result.after = [self._engine.logbook.redact_name(one) for one in after or ()]
         if result.failures or (result.stopped and not result.skip_kind):
             result.rerun = self.case_of(name).rerun(self._engine.options.flags)
         return verdict.judge(result, self._engine.options.confidence)
+
+    def _if_passed(self, name: str) -> Result | None:
+        """The short way, for the many tests whose results differ only in their names."""
+        attempts = [record.attempts.get(name) for record in self._passes]
+        if not attempts or any(not one or one.failed or one.skipped_subtests for one in attempts):
+            return None
+        own = {"repro": self._engine.logbook.redact_name(name), "attempts": attempts}
+        like = next(iter(self._passed.values()), None)
+        if like is None:
+            judged = verdict.judge(
+                self._blank(name).model_copy(update=own), self._engine.options.confidence
+            )
+            like = Result.model_construct(set(), **vars(judged))  # each copy would copy that set
+        self._passed[name] = like.model_copy(update=own)
+        return self._passed[name]
 
     def case_of(self, name: str) -> Case:
         """The case that runs just what this one needs, for the commands that are printed."""
@@ -238,15 +259,18 @@ class Suite:
     def _start(self, name: str) -> Result:
         """The result so far, which begins with what the passes of the whole suite showed."""
         if name not in self._results:
-            named = {"repro": self._engine.logbook.redact_name(name), "suite": self.name}
-            blank = {"stopped": None, "skip_kind": None, "rerun": ""}
-            self._results[name] = self._whole.model_copy(update={**named, **blank, "attempts": []})
+            self._results[name] = self._blank(name)
             for record in self._passes:
                 is_own = name == self.name
                 self._admit(
                     name, record, record.own_attempt if is_own else record.attempts.get(name)
                 )
         return self._results[name]
+
+    def _blank(self, name: str) -> Result:
+        named = {"repro": self._engine.logbook.redact_name(name), "suite": self.name}
+        blank = {"stopped": None, "skip_kind": None, "rerun": "", "side": self.case.side}
+        return self._whole.model_copy(update={**named, **blank, "attempts": []})
 
     def _admit(self, name: str, record: Pass, attempt: Attempt | None) -> None:
         result, logbook = self._start(name), self._engine.logbook

@@ -92,12 +92,11 @@ class Supervisors:
             self._put_back(supervisor, usable=answer.endswith(b"\n"))
         if not answer.endswith(b"\n"):
             raise Cancelled if self._closed else TorchreproError("the supervisor was killed")
-        seen = json.loads(answer)
-        if "error" in seen:
-            raise TorchreproError(seen["error"])
-        # Lone surrogates, which scripts can raise, are not valid in a results file.
-        valid = json.dumps(seen, ensure_ascii=False).encode(errors="replace")
-        observation = Observation.model_validate_json(valid)
+        if answer.startswith(b'{"error"'):
+            raise TorchreproError(json.loads(answer)["error"])
+        if b"\\ud" in answer:  # a lone surrogate, which scripts can raise, is not valid in results
+            answer = json.dumps(json.loads(answer), ensure_ascii=False).encode(errors="replace")
+        observation = Observation.model_validate_json(answer)
         # Before classifying, which cuts messages short for titles and signatures.
         steps = observation.suite.steps if observation.suite else []
         parts: list[Failure | Step] = [*observation.failures, *steps]

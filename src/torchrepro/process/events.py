@@ -1,6 +1,7 @@
 """Reads what the in-process hooks of one attempt wrote."""
 
 import ast
+import json
 import os
 import re
 import signal
@@ -79,12 +80,14 @@ class Events:
         *lines, self._unfinished = (self._unfinished + self._file.read()).split(b"\n")
         for line in lines:
             try:
-                self._apply(*ast.literal_eval(line.decode()))
+                # The hook imports nothing, and so writes tuples. JSON is read ten times faster.
+                parse = json.loads if line.startswith(b"[") else ast.literal_eval
+                self._apply(*parse(line.decode()))
             except (SyntaxError, ValueError, TypeError):
                 self._garbled = True
 
     def _apply(self, moment: float, pid: int, kind: str, *details: Any) -> None:
-        process = self.processes.setdefault(pid, Hooked(moment))
+        process = self.processes.get(pid) or self.processes.setdefault(pid, Hooked(moment))
         match kind:
             case "start":
                 command = details[0].decode(errors="replace")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 KEPT_AT_EACH_END = 256 * 1024
 _PIPE_SIZE = 1024 * 1024
+_TRICKLE = 4096  # bytes; pytest writes a dot for each test
 
 
 class Log:
@@ -19,13 +20,16 @@ class Log:
         self._head = self._tail = b""
         self.total = 0
 
-    def drain(self) -> None:
+    def drain(self) -> bool:
+        """True if there was only a trickle, which is not worth waking up for each time."""
+        chunk = b""
         with suppress(BlockingIOError):
             chunk = os.read(self.descriptor, _PIPE_SIZE)
             self.total += len(chunk)
             room = KEPT_AT_EACH_END - len(self._head)
             self._head += chunk[:room]
             self._tail = (self._tail + chunk[room:][-KEPT_AT_EACH_END:])[-KEPT_AT_EACH_END:]
+        return 0 < len(chunk) < _TRICKLE
 
     def text(self) -> str:
         self.drain()

@@ -36,7 +36,8 @@ class Steps:
             case "status":
                 self._suite.status = details[0]
             case "began":
-                step = self.open[pid] = Step(len(self.all), details[0], details[1], pid, moment)
+                is_test = details[1] == "test"
+                step = self.open[pid] = Step(len(self.all), details[0], is_test, pid, moment)
                 self.all.append(step)
                 self._of_runner.setdefault(pid, []).append(step)
             case "called" if pid in self.open:  # else a test forked, and the child went on

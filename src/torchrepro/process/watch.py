@@ -22,7 +22,7 @@ from torchrepro.process.tracer import Tracer
 AFTER_CRASH = 3  # seconds for the rest of the tree to react, since the outcome is settled
 AFTER_MAIN = 2  # seconds for children to finish once the main process has
 _TICK = 0.05
-_SURVEY_TICK = 0.1
+_SURVEY_TICK, _LONGEST_SURVEY_TICK = 0.1, 0.5  # a long attempt is surveyed less often
 _TALLY_TICK = 1
 
 
@@ -85,15 +85,17 @@ class Watch:
     def _wait(self) -> float:
         """Until the tree has ended or must be ended. Returns when that was."""
         last, wakeup = time.monotonic(), signals.listen()
+        is_trickling = False
         while True:
             signals.check_stopped()
             asking = [self._confinement.descriptor] if self._confinement else []
-            select.select([wakeup, self._scratch.log.descriptor, *asking], [], [], _TICK)
+            output = [] if is_trickling else [self._scratch.log.descriptor]
+            select.select([wakeup, *output, *asking], [], [], _TICK)
             if self._confinement:
                 self._confinement.answer()
             with contextlib.suppress(BlockingIOError):
                 os.read(wakeup, 65536)
-            self._scratch.log.drain()
+            is_trickling = self._scratch.log.drain()
             self._events.read()
             self._send_tally()
             if not self._is_importing():
@@ -215,7 +217,8 @@ class Watch:
         over = tree.uses_more_than(pids, self._launch.memory_limit)
         # On a machine with many processes the scan is slow; keep it to a twentieth of the time.
         took = time.process_time() - started
-        self._next_survey = time.monotonic() + max(_SURVEY_TICK, 20 * took)
+        settled = min(self._clock.seconds / 10, _LONGEST_SURVEY_TICK)
+        self._next_survey = time.monotonic() + max(_SURVEY_TICK, settled, 20 * took)
         return over
 
     def _give_up(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from torchrepro.report import wording
@@ -25,34 +26,53 @@ _ELEMENTS = {
 }
 
 
+class _Written(NamedTuple):
+    """A case as text, since the elements of a large suite would fill the memory."""
+
+    group: str
+    tag: str  # of its outcome
+    seconds: float
+    text: str
+
+
 def render(view: View) -> str:
-    cases = [*map(_element, view.cases or ())]
-    is_red = any(case[0].tag in ("failure", "error") for case in cases)
+    cases = [_written(_element(case)) for case in view.cases or ()]
+    is_red = any(case.tag in ("failure", "error") for case in cases)
     if not cases or view.errors or not view.complete or (view.status and not is_red):
-        cases.append(_element(_whole(view)))
+        cases.append(_written(_element(_whole(view))))
     suites = defaultdict(list)
     for case in cases:
-        suites[case.attrib["classname"]].append(case)
-    report = Element("testsuites", _totals(cases), name="torchrepro")
-    for name, members in suites.items():
-        SubElement(report, "testsuite", _totals(members), name=name).extend(members)
-    if view.facts:
-        report[0].insert(0, properties := Element("properties"))
-        for name, value in view.facts:
-            SubElement(properties, "property", name=name, value=_safe(value))
-    indent(report)
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(report, "unicode")}\n'
+        suites[case.group].append(case)
+    properties = Element("properties")
+    for name, value in view.facts:
+        SubElement(properties, "property", name=name, value=_safe(value))
+    lines = ['<?xml version="1.0" encoding="utf-8"?>', _opening("testsuites", "torchrepro", cases)]
+    for number, (name, members) in enumerate(suites.items()):
+        lines.append(f"  {_opening('testsuite', name, members)}")
+        lines += [_text(properties)] if view.facts and not number else []
+        lines += [*(case.text for case in members), "  </testsuite>"]
+    return "\n".join([*lines, "</testsuites>", ""])
 
 
-def _totals(cases: Sequence[Element]) -> dict[str, str]:
-    tags = Counter(case[0].tag for case in cases)
-    return {
+def _written(case: Element) -> _Written:
+    return _Written(case.attrib["classname"], case[0].tag, float(case.attrib["time"]), _text(case))
+
+
+def _text(element: Element) -> str:
+    indent(element, level=2)
+    return f"    {tostring(element, 'unicode')}"
+
+
+def _opening(tag: str, name: str, cases: Sequence[_Written]) -> str:
+    tags = Counter(case.tag for case in cases)
+    totals = {
         "tests": str(len(cases)),
         "failures": str(tags["failure"]),
         "errors": str(tags["error"]),
         "skipped": str(tags["skipped"]),
-        "time": f"{sum(float(case.attrib['time']) for case in cases):.3f}",
+        "time": f"{sum(case.seconds for case in cases):.3f}",
     }
+    return tostring(Element(tag, totals, name=name), "unicode").removesuffix(" />") + ">"
 
 
 def _whole(view: View) -> JUnitCase:

@@ -11,11 +11,20 @@ from torchrepro.engine.cases import Case
 from torchrepro.engine.pairs import SIDES, Pair
 
 _LAST_LINES = 5
+_CLEAN = GateFinding.model_construct(set(), case="", category="clean", explanation="")
 
 
 def finding_for(pair: Pair, flags: list[str]) -> GateFinding:
     """Describe a pair. `flags` are the options that its printed commands must repeat."""
-    case, candidate = pair.case, pair.results.get("candidate")
+    candidate = pair.results.get("candidate")
+    if pair.test and candidate and pair.sorted and pair.sorted.category == "clean":
+        about = {
+            "case": pair.test,
+            "suite": candidate.suite,
+            "explanation": pair.sorted.explanation,
+        }
+        return _CLEAN.model_copy(update=about)  # far cheaper, and a suite can have 50,000
+    case = pair.case
     counts = "".join(f"; {side}: {result.summary}" for side, result in pair.results.items())
     outcome = pair.sorted or Sorted("inconclusive", f"stopped before it was decided{counts}")
     failure, header = outcome.failure, case.target.header
@@ -81,7 +90,7 @@ def unmet(pairs: Sequence[Pair], required: Sequence[str]) -> list[str]:
     return [
         f"{pair.case.name} is required, but was skipped: {result.summary}"
         for pair in pairs
-        if any(is_named(pair.case, name) for name in required)
-        and (result := pair.results.get("candidate"))
+        if (result := pair.results.get("candidate"))
         and result.status == "skipped"
+        and any(is_named(pair.case, name) for name in required)
     ]

@@ -15,9 +15,11 @@ _LONGER_FOR_A_FAILURE = 10
 
 
 def limit_repeats(pairs: Sequence[Pair], seconds: float | None) -> None:
-    """A repro with a header says by itself how rare a failure must be ruled out."""
+    """A rate on record says how many attempts are needed, and warm ones cost next to nothing."""
     for pair in pairs:
-        if seconds and pair.case.target.header is None:
+        target = pair.case.target
+        is_exempt = target.in_catalogue or (target.header and target.header.warm)
+        if seconds and not (is_exempt or target.evidence.failure_rate(pair.case.backend)):
             pair.cases = {side: replace(case, seconds=seconds) for side, case in pair.cases.items()}
 
 
@@ -34,7 +36,7 @@ def notes_on_repeats(pairs: Sequence[Pair], confidence: float) -> list[str]:
     for pair in pairs:
         if pair.sorted is None:
             continue
-        candidate, limit = pair.results["candidate"], pair.case.seconds
+        candidate, limit = pair.results["candidate"], pair.cases["candidate"].seconds
         count, is_clean = len(candidate.attempts), pair.sorted.category == "clean"
         if is_clean and limit == inf:
             others.append(candidate)

@@ -70,7 +70,8 @@ def run_gate(
     pairs = [*(pair for suite in suites for pair in suite.pairs()), *pairs]
     results.results = [result for pair in pairs for result in pair.results.values()]
     context.add_resemblances(results.results)
-    findings = results.gate.findings = [finding_for(pair, engine.options.flags) for pair in pairs]
+    flags = engine.options.flags
+    findings = results.gate.findings = [finding_for(pair, flags) for pair in pairs]
     results.errors = [*unmet(pairs, required), *(p for suite in suites for p in suite.problems())]
     if suites and results.complete and only_tests is None:
         absent = (n for n in required_tests if not any(is_named(p.case, n) for p in pairs))

@@ -1,7 +1,6 @@
 """Gates a pytest suite: once on each side, and then only the tests that differ."""
 
-import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 
 from torchrepro.core.decisions.rates import Policy
 from torchrepro.core.decisions.repeats import Group, Repeats, Sides
@@ -42,7 +41,10 @@ class SuiteGate:
             repeats.begin(names)
             self._sorted = repeats.sorted
 
-        def announce(decided: Iterable[str]) -> None:
+        def announce(decided: Collection[str]) -> None:
+            for name in decided:
+                if other := self._sorted[name].same_as:
+                    self._suites["candidate"].share_recipe(other, name)
             on_new([self._pair(name) for name in decided if self._sorted[name].category == "new"])
 
         announce(self._sorted)
@@ -119,15 +121,11 @@ class SuiteGate:
         return [*whole, *dict.fromkeys(name for suite in suites for name in suite.names)]
 
     def _pair(self, name: str) -> Pair:
-        pair = Pair({}, sorted=self._sorted.get(name), gone=self._gone)
-        for side, suite in self._suites.items():
-            if pair.sorted and pair.sorted.same_as:
-                suite.share_recipe(pair.sorted.same_as, name)
-            result = pair.results[side] = suite.result(name).model_copy(update={"side": side})
-            case = suite.case_of(name) if result.failures else suite.case
-            target = dataclasses.replace(case.target, id=result.repro)
-            pair.cases[side] = dataclasses.replace(case, target=target)
-        return pair
+        outcome, cases = self._sorted.get(name), self._whole.cases
+        results = {side: suite.result(name) for side, suite in self._suites.items()}
+        if results["candidate"].failures:  # its commands then run only what it needs
+            cases = cases | {"candidate": self._suites["candidate"].case_of(name)}
+        return Pair(cases, results, outcome, test=results["candidate"].repro, gone=self._gone)
 
     def _tell(self, groups: list[Group]) -> None:
         say = self._engine.progress.say

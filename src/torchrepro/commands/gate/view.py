@@ -54,7 +54,8 @@ class Layout:
         yield self._causes_section()
         rows: list[list[str | Text]] = []
         sections = [self._section(category, rows) for category in _SECTIONS]
-        yield Table(["", "Case", "Before", "After", "Why"], rows, media=("markdown",))
+        table = Table(["", "Case", "Before", "After", "Why"], rows)
+        yield Section("Before and after", len(rows), [table] if rows else [], media=("markdown",))
         yield from sections
         if clean := sum(finding.category == "clean" for finding in gate.findings):
             yield Text(f"\nClean on the candidate: {clean} more.", media=TEXT)
@@ -132,9 +133,10 @@ class Layout:
             return Card(finding.case, summary=summary, facts=ways, result=result, is_brief=True)
         failures = result.distinct_failures if result else []
         failure = next((one for one in failures if one.title == finding.happens), None)
-        facts = _facts(finding)
+        facts, title = _facts(finding), finding.happens
         if group:
             failure = group.failure or failure
+            title = group.what if group.gone else failure.title if failure else title
             facts["Instead"] = " or ".join(group.instead)
             facts["Also"] = wording.places([other.case for other in alike])
         is_own = result is not None and result.area is None and finding.category != "waived"
@@ -147,7 +149,7 @@ class Layout:
         return Card(
             finding.case,
             result.title if result else "",
-            title=failure.title if failure else finding.happens,
+            title=title,
             summary=summary,
             state=finding.category,
             facts=facts,

@@ -113,6 +113,8 @@ def _sort_script(baseline: Result, candidate: Result, policy: Policy, own: bool)
 
 
 def _sort_test(baseline: Result, candidate: Result, policy: Policy) -> Sorted | More:
+    if baseline.status == candidate.status == "clean":
+        return Sorted("clean", candidate.summary)
     failures = candidate.distinct_failures
     failure = next(iter(failures), None)
     if baseline.verdict == "skipped" and failure:

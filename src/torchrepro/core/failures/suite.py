@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from torchrepro.core.failures.classify import Failure, Observation, classify, subtest_digest
 from torchrepro.core.failures.positions import Ids
@@ -36,6 +37,7 @@ class Pass:
     facts: SuiteSeen = field(default_factory=SuiteSeen)  # of the first process, without its steps
     tests: list[str] | None = None  # None until collection has once come to its end
     paths: dict[str, None] = field(default_factory=dict)
+    _clean: dict[tuple[float, str], Attempt] = field(default_factory=dict)
     _history: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -175,16 +177,22 @@ class Pass:
             self._history[step.name] = ran if step.is_test else [step.name]
             self.skipped.pop(step.name, None)
         elif step.outcome == "passed" and step.name not in self.skipped:
-            seconds = round(step.seconds, 3)
-            self.attempts[step.name] = Attempt(
-                outcome="clean", seconds=seconds, mode=seen.mode, skipped_subtests=skipped
-            )
+            passed = self._passed(round(step.seconds, 3), seen.mode)
+            if skipped:
+                passed = passed.model_copy(update={"skipped_subtests": skipped})
+            self.attempts[step.name] = passed
         elif step.outcome in ("skipped", "xfailed") and step.name not in self.attempts:
             self.skipped[step.name] = step.message
             if step.outcome == "xfailed":
                 self.xfailed.add(step.name)
         elif step.outcome == "stopped":
             self.stopped[step.name] = step.message
+
+    def _passed(self, seconds: float, mode: Literal["trace", "hook"]) -> Attempt:
+        """Tests that took equally long share one attempt, since a suite can have 50,000."""
+        if (seconds, mode) not in self._clean:
+            self._clean[seconds, mode] = Attempt(outcome="clean", seconds=seconds, mode=mode)
+        return self._clean[seconds, mode]
 
     def as_one_attempt(self) -> Attempt:
         """The pass as one attempt: its first native failure, or else its first failed test."""

@@ -17,6 +17,7 @@ class Curtain:
         self._variables = secret_variables(environment)
         self._secrets = secrets_in(self._variables, words)
         self._hidden: dict[str, str] = {}  # most texts come many times
+        self._done: dict[int, BaseModel] = {}  # by identity; so do a build and a clean attempt
 
     def message(self, text: str) -> str:
         return redact(text, self._secrets)
@@ -41,7 +42,8 @@ class Curtain:
             return type(value)(map(self._covered, value))
         if isinstance(value, dict):
             return {self._covered(key): self._covered(item) for key, item in value.items()}
-        if isinstance(value, BaseModel):
+        if isinstance(value, BaseModel) and id(value) not in self._done:
+            self._done[id(value)] = value
             self.cover(value)
         return value
 

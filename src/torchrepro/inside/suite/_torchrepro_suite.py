@@ -16,6 +16,7 @@ from typing import Any
 import pytest
 
 _FOLDER = os.environ["TORCHREPRO_ATTEMPT"]
+_EVENTS = _FOLDER + "/events"
 _MOST_OUTPUT = 20000
 _PYTESTS_OWN = (os.sep + "_pytest" + os.sep, os.sep + "pluggy" + os.sep)
 _XPASS = re.compile(r"\[XPASS\(strict\)]|(Failed: )?Unexpected success")
@@ -28,13 +29,14 @@ _FILES = {name.partition("::")[0] for name in _ONLY or ()}
 
 # Taken now, since tests replace such functions with mocks.
 _now, _getpid, _open, _write, _close = time.time, os.getpid, os.open, os.write, os.close
+_as_json = json.JSONEncoder(default=str).encode
 
 
 class _Current:
     reports: "list[Any] | None" = None
-    errors: "dict[str, Any]"  # the latest of each phase
+    calls: "dict[str, Any]"  # the latest of each phase
     told: "list[Any]"  # the step's exceptions that the supervisor has
-    labels: "collections.Counter[str]"
+    labels: "dict[str, int]"
     session: Any = None
     was_cut_short = False
 
@@ -43,10 +45,12 @@ _ITEMS: "list[Any]" = []  # in the order of their making, which plugins may shuf
 _RENAMED: "dict[str, str]" = {}
 
 
-def _emit(kind: str, *details: object) -> None:
-    events = _open(_FOLDER + "/events", os.O_WRONLY | os.O_APPEND)
+def _emit(*words: object) -> None:
+    """A line of JSON. Piece by piece, plain strings are written several times faster."""
+    line = f'[{_now():.6f},{_getpid()},"suite",{",".join(map(_as_json, words))}]\n'
+    events = _open(_EVENTS, os.O_WRONLY | os.O_APPEND)
     try:
-        _write(events, (ascii((_now(), _getpid(), "suite", kind, *details)) + "\n").encode())
+        _write(events, line.encode())
     finally:
         _close(events)
 
@@ -69,6 +73,8 @@ def pytest_cmdline_main(config: Any) -> Any:
     option.lf = option.stepwise = option.stepwise_skip = option.stepwise_reset = False
     # An empty cache for each process. pytest has read `-o` before any plugin can add to it.
     config._inicache["cache_dir"] = _FOLDER + "/pytest-cache"
+    for name in ("lfplugin", "nfplugin"):  # they only note each test there, for a next run
+        config.pluginmanager.set_blocked(name)
     yield
 
 
@@ -111,12 +117,14 @@ def _is_left_out(path: str) -> bool:
 
 def _id_of(item: Any) -> str:
     """Without the suffix that it has only under `--dist loadgroup`."""
-    is_grouped = getattr(item.config.option, "loadgroup", False) and "xdist_group" in item.keywords
-    return re.sub(r"@[^\]@]*$", "", item.nodeid) if is_grouped else str(item.nodeid)
+    name = str(item.nodeid)
+    is_grouped = "@" in name and getattr(item.config.option, "loadgroup", False)
+    return re.sub(r"@[^\]@]*$", "", name) if is_grouped and "xdist_group" in item.keywords else name
 
 
 def _name_of(item: Any) -> str:
-    return _RENAMED.get(_id_of(item)) or _id_of(item)
+    name = _id_of(item)
+    return _RENAMED.get(name, name)
 
 
 def _parametrised() -> "dict[str, list[str]]":
@@ -169,7 +177,7 @@ def pytest_configure(config: Any) -> None:
 def pytest_make_collect_report(collector: Any) -> Any:
     path = _path_of(collector)
     if path:
-        _begin(path, is_test=False)
+        _begin(path, "path")
     outcome = yield
     _Current.was_cut_short |= bool(outcome.excinfo)
     if path:
@@ -200,7 +208,7 @@ def pytest_collection_finish(session: Any) -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_protocol(item: Any) -> Any:
-    _begin(_name_of(item), is_test=True)
+    _begin(_name_of(item), "test")
     reports: list[Any] = []
     _Current.reports = reports
     outcome = yield
@@ -208,12 +216,11 @@ def pytest_runtest_protocol(item: Any) -> Any:
     _end(reports, outcome.excinfo, None)
 
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_call(item: Any) -> Any:
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: Any) -> None:
     _emit("called")
     if hasattr(item, "addFailure") and not hasattr(item, "addSubTest"):
         _run_every_subtest(item)
-    yield
 
 
 def _run_every_subtest(item: Any) -> None:
@@ -229,16 +236,16 @@ def _run_every_subtest(item: Any) -> None:
     item.addSubTest, item.failfast = add_subtest, False
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(call: Any) -> Any:
-    yield
-    _Current.errors[call.when] = call.excinfo and call.excinfo.value
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(call: Any) -> None:
+    _Current.calls[call.when] = call  # other plugins may yet change its exception
 
 
 def pytest_runtest_logreport(report: Any) -> None:
     if _Current.reports is None:  # xdist's controller hears of tests that it does not run
         return
-    error = _Current.errors.get(report.when)
+    raised = getattr(_Current.calls.get(report.when), "excinfo", None)
+    error = raised and raised.value
     if type(report).__name__ in ("SubtestReport", "SubTestReport"):  # pytest 9, pytest-subtests
         label = _label(report.head_line[len(report.location[2]) :])
         if report.failed:
@@ -259,13 +266,13 @@ def pytest_runtest_logreport(report: Any) -> None:
 def _label(description: str) -> str:
     """Subtests that are described alike are told apart by their number."""
     label = re.sub(r" at 0x[0-9a-f]+", "", description.strip())[:200]
-    _Current.labels[label] += 1
+    _Current.labels[label] = _Current.labels.get(label, 0) + 1
     return label if _Current.labels[label] == 1 else f"{label} #{_Current.labels[label]}"
 
 
-def _begin(name: str, is_test: bool) -> None:
-    _Current.errors, _Current.told, _Current.labels = {}, [], collections.Counter()
-    _emit("began", name, is_test)
+def _begin(name: str, kind: str) -> None:
+    _Current.calls, _Current.told, _Current.labels = {}, [], {}
+    _emit("began", name, kind)
 
 
 def _end(reports: "list[Any]", escaped: Any, stage: "str | None") -> None:
@@ -279,7 +286,7 @@ def _end(reports: "list[Any]", escaped: Any, stage: "str | None") -> None:
     else:
         has_run = any(hasattr(report, "wasxfail") and report.when == "call" for report in reports)
         _emit("ended", "xfailed" if has_run else "skipped", _why_skipped(reports))
-    _Current.errors, _Current.told = {}, []  # or their frames would keep the test's tensors alive
+    _Current.calls, _Current.told = {}, []  # or their frames would keep the test's tensors alive
 
 
 def _tell(error: Any, stage: "str | None", subtest: str, text: str) -> None:
