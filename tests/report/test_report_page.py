@@ -1,5 +1,6 @@
 """The HTML pages in a real browser, on a laptop's screen and on a phone's."""
 
+import datetime
 import functools
 import json
 import platform
@@ -17,11 +18,13 @@ from samples import (
 from standin import SEGV, torch_wheel
 
 from torchrepro import api
+from torchrepro.commands.gate.waivers import decide
 from torchrepro.commands.list.answer import ListAnswer
 from torchrepro.commands.list.ranges import affected_words
 from torchrepro.commands.list.releases import Release
 from torchrepro.commands.run.answer import RunAnswer
 from torchrepro.core.formats.header import Header
+from torchrepro.core.formats.settings import Waiver
 from torchrepro.core.results import model
 from torchrepro.core.results.model import Record, Repro
 
@@ -434,6 +437,74 @@ def test_a_gate_that_does_not_block_says_why_and_opens_its_cases(browser, catego
     assert (columns(browser), names(browser)) == (["Before", "After"], ["job"])
     browser.click("td:last-child button")
     assert browser.visible("#heading")[0].startswith("job on 2.10.0")
+def decided(results, *waivers):
+    """The gate as it stands under these waivers, each given as its fields."""
+    for finding in results.gate.findings:
+        finding.unwaived = "new" if finding.category == "new" else None
+    decide(results, [Waiver(**fields) for fields in waivers], datetime.date(2030, 1, 1))
+    return results
+
+
+def test_a_gate_opens_with_its_causes_and_has_one_card_for_each(browser):
+    results = gate_of(**{f"test_{number}": "new" for number in range(30)})
+    results.results[-1].attempts[0].signal = "SIGBUS"
+    browser.show(as_html(decided(results)))
+    assert browser.visible(".bad h1") == ["Gate blocked: 30 new failures, from 2 causes."]
+    assert browser.visible(".section tr")[1:] == [
+        "29 cases train.py:7 Crash in pthreadpool_destroy",
+        "1 case train.py:7 SIGBUS in pthreadpool_destroy",
+    ]
+    assert browser.on_screen(".section tr:last-child")
+    many, _ = browser.visible("article")
+    assert "(and 28 more cases, for the same cause)" in many
+    assert len(names(browser)) == 30
+
+
+def test_a_gate_that_passes_is_green_and_still_says_what_it_left_open(browser):
+    results = decided(gate_of(fine="clean", mended="fixed", old="persisting"))
+    results.notes, results.gate.packages = ["It ran once."], {"numpy": ("1.26.4", None)}
+    browser.show(as_html(results))
+    assert browser.visible(".good h1") == ["Gate passed: no new failure."]
+    assert (browser.visible(".notice"), browser.visible("article")) == (["It ran once."], [])
+    assert browser.visible("summary") == ["Fixed 1", "Persisting 1", "Packages that move 1"]
+    assert not any(cell.startswith(("!", "?")) for cell in browser.visible("#map td"))
+    browser.click(".section:has(table) summary")
+    assert browser.visible(".section td") == ["numpy", "1.26.4", "none"]
+
+
+def test_a_waived_gate_is_green_and_shows_the_reason_until_the_waiver_expires(browser):
+    waiver = {"repro": "fresh", "reason": "We never profile"}
+    browser.show(as_html(decided(gate_of(fresh="new"), waiver)))
+    assert browser.visible(".good h1") == ["Gate passed: no new failure, except 1 waived."]
+    assert "Waived We never profile" in browser.visible("article")[0]
+    assert browser.visible("summary") == ["Waived 1"]
+    assert browser.visible("#map td") == ["✓ clean 0/1", "● crash 1/1"]
+    browser.show(as_html(decided(gate_of(fresh="new"), waiver | {"expires": "2029-12-31"})))
+    assert "its waiver expired on 2029-12-31" in browser.visible(".bad + main article")[0]
+    browser.click("article summary")
+    assert 'repro = "fresh"' in browser.copy("article details")
+
+
+def test_a_gate_that_could_not_tell_is_not_green_and_says_why(browser):
+    results = gate_of("the budget ended", slow="inconclusive", fine="clean")
+    results.errors = ["gloo is required, but was skipped"]
+    browser.show(as_html(decided(results)))
+    assert browser.visible(".unsure h1") == ["Gate could not tell."]
+    assert browser.on_screen(".error")
+    assert "the budget ended" in browser.visible("article")[0]
+    assert (names(browser)[0], browser.visible("#map td")[1][0]) == ("slow", "?")
+
+
+def test_a_bisection_with_untested_builds_names_them_and_claims_no_exact_place(browser):
+    results = bisect_of("no wheel for this Python", conclusive=False)
+    good, bad, untested = results.bisect.steps
+    untested.torch, results.bisect.untested = "2.1.2", ["2.1.2"]
+    results.bisect.steps = [good, untested, bad]
+    browser.show(as_html(results))
+    assert browser.visible(".unsure h1") == ["Broke somewhere between 2.1.0 and 2.2.0."]
+    assert "Could not be tested 2.1.2" in browser.visible("article")[0]
+    assert browser.visible(".timeline li")[1] == "2.1.2 · untested step 1 no wheel for this Python"
+    assert browser.visible(".timeline .end .tag") == ["good", "bad"]
 
 
 def test_two_suites_keep_their_own_rows_for_one_test(laptop):
