@@ -24,11 +24,11 @@ MOST_RUNS = 20
 def interpreter_of(release, python, packages=()):
     with tempfile.TemporaryDirectory() as folder:
         where = Path(folder, "where.py")
-        where.write_text("import sys; print(sys.executable)")
+        where.write_text("import sys, torch; print(sys.executable)")
         (result,) = api.run(where, torch=release, python=python, with_=packages).results
     if not result.attempts:
         raise SystemExit(result.summary)
-    return result.attempts[0].output.strip()
+    return result.attempts[0].output.split()[-1]
 
 
 def plain_run(interpreter, repro, *flags):

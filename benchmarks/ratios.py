@@ -4,10 +4,7 @@ Use a quiet machine. All of it takes about an hour on two cores.
 """
 
 import contextlib
-import json
 import os
-import re
-import shutil
 import signal
 import statistics
 import subprocess
@@ -17,18 +14,14 @@ import time
 from pathlib import Path
 
 import psutil
+import suites
+from running import ENV, answer_of
 
 from torchrepro.catalogue.targets import load_script
-from torchrepro.engine.launches import NO_NAME_SERVER
 
 REPROS = Path(__file__).resolve().parents[1] / "repros"
 SCRIPT = REPROS / "compare_set_without_gil.py"
 RUN = ("run", SCRIPT.stem, "--torch", "2.4.0", "--python", "3.12", "--jobs", "1")
-# The plain runs get bytecode too, and no pip setting that would serve them local files.
-ENV = {
-    k: v for k, v in os.environ.items() if k not in ("PYTHONDONTWRITEBYTECODE", "PIP_FIND_LINKS")
-}
-ENV |= {"PIP_CONFIG_FILE": os.devnull, "GLOO_SOCKET_IFNAME": "lo", **NO_NAME_SERVER}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -40,14 +33,6 @@ def timed(*command, **variables):
 
 def torchrepro(*arguments, **variables):
     return timed(sys.executable, "-m", "torchrepro", *arguments, **variables)
-
-
-def answer_of(*arguments):
-    command = [sys.executable, "-m", "torchrepro", *arguments, "--json", "-"]
-    done = subprocess.run(command, env=ENV, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return json.loads(done.stdout)
 
 
 def python_of(wanted):
@@ -159,48 +144,6 @@ def scale():
     )
 
 
-def plain_outcomes(python, folder, variables):
-    """Each test's status in plain pytest, and the time that the run took."""
-    command = [python, "-m", "pytest", "tests", "-rA", "--tb=no"]
-    variables = variables | {"PATH": f"{Path(python).parent}:{ENV['PATH']}"}  # as if activated
-    started = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, env=ENV | variables, capture_output=True, text=True)
-    seconds = time.perf_counter() - started
-    statuses = {"PASSED": "clean", "FAILED": "reproduced", "ERROR": "reproduced"}
-    found = re.findall(r"(?m)^(PASSED|FAILED|ERROR) (tests/.*?)(?: - .*)?$", done.stdout)
-    return {name: statuses[word] for word, name in found}, seconds
-
-
-def suite():
-    """einops's own tests, which its wheel carries, gated across two releases."""
-    variables = {"EINOPS_TEST_BACKENDS": "numpy,torch"}
-    sides = {"baseline": "2.4.0", "candidate": "2.8.0"}
-    builds = ("--python", "3.12", "--with", "einops==0.8.2", "--with", "pytest")
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        pythons = {}
-        for side, torch in sides.items():
-            Path("where.py").write_text("import sys; print(sys.executable)")
-            (result,) = answer_of("run", "where.py", "--torch", torch, *builds)["results"]
-            pythons[side] = result["attempts"][0]["output"].strip()
-        packages = Path(pythons["baseline"]).parents[1] / "lib/python3.12/site-packages"
-        shutil.copytree(packages / "einops/tests", "tests")
-        for python in pythons.values():  # so that neither is timed with cold caches
-            plain_outcomes(python, folder, variables)
-        plain = {side: plain_outcomes(pythons[side], folder, variables) for side in sides}
-        gate = ("gate", "--from", sides["baseline"], "--to", sides["candidate"], *builds)
-        ours = torchrepro(*gate, "--pytest", "tests", "--json", "gate.json", **variables)
-        results = json.loads(Path("gate.json").read_text())["results"]
-    for side, (outcomes, _) in plain.items():
-        tried = {r["repro"]: r["status"] for r in results if r["side"] == side and r["attempts"]}
-        if tried != outcomes:
-            raise SystemExit(f"the {side} differs from pytest: {tried.items() ^ outcomes.items()}")
-    both = sum(seconds for _, seconds in plain.values())
-    return (
-        f"{ours / both:.2f} times the time ({ours:.0f} s against {both:.0f} s),"
-        f" {len(outcomes)} tests with equal outcomes; target 1.3"
-    )
-
-
 class _Enough(BaseException):
     pass
 
@@ -251,9 +194,10 @@ def reduce():
 
 
 if __name__ == "__main__":
-    every = (startup, warm, first_use, overhead, scale, cold, matrix, suite, reduce)
+    every = (startup, warm, first_use, overhead, scale, cold, matrix, reduce, *suites.BENCHMARKS)
     benchmarks = {f.__name__: f for f in every}
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"no benchmark named {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     for name in sys.argv[1:] or benchmarks:
-        print(f"{name:10}{benchmarks[name]()}", flush=True)
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            print(f"{name:10}{benchmarks[name]()}", flush=True)

@@ -6,6 +6,7 @@ from collections import Counter
 from torchrepro.core.decisions.rates import More, Policy
 from torchrepro.core.decisions.repeats import Repeats
 from torchrepro.core.decisions.sorting import sort_test
+from torchrepro.core.decisions.verdict import status_of
 from torchrepro.core.results.model import Attempt, Build, Result
 
 TESTS = [f"test_{number}" for number in range(40)]
@@ -31,7 +32,10 @@ class Suite:
                 attempts.append(FAILED if fails else PASSED)
 
     def sides_of(self, test: str) -> list[Result]:
-        return [BLANK.model_copy(update={"attempts": self._attempts[test, s]}) for s in self._rates]
+        sides = (self._attempts[test, side] for side in self._rates)
+        return [
+            BLANK.model_copy(update={"attempts": one, "status": status_of(one)}) for one in sides
+        ]
 
     @property
     def repeats(self) -> int:
@@ -47,7 +51,7 @@ def by_cause(suite: Suite) -> bool:
     return any(outcome.category == "new" for outcome in repeats.sorted.values())
 
 
-def test_by_test(suite: Suite) -> bool:
+def each_test(suite: Suite) -> bool:
     categories = set()
     for test in TESTS:
         while isinstance(outcome := sort_test(*suite.sides_of(test), POLICY), More):
@@ -58,7 +62,7 @@ def test_by_test(suite: Suite) -> bool:
 
 if __name__ == "__main__":
     for before, after in ((0.05, 0.05), (0.2, 0.2), (0.5, 0.5), (0, 0.2), (0, 1)):
-        for gate in (test_by_test, by_cause):
+        for gate in (each_test, by_cause):
             total = Counter()
             for seed in range(1000):
                 suite = Suite(seed, before, after)
