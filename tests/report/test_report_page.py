@@ -437,6 +437,8 @@ def test_a_gate_that_does_not_block_says_why_and_opens_its_cases(browser, catego
     assert (columns(browser), names(browser)) == (["Before", "After"], ["job"])
     browser.click("td:last-child button")
     assert browser.visible("#heading")[0].startswith("job on 2.10.0")
+
+
 def decided(results, *waivers):
     """The gate as it stands under these waivers, each given as its fields."""
     for finding in results.gate.findings:
@@ -495,18 +497,6 @@ def test_a_gate_that_could_not_tell_is_not_green_and_says_why(browser):
     assert (names(browser)[0], browser.visible("#map td")[1][0]) == ("slow", "?")
 
 
-def test_a_bisection_with_untested_builds_names_them_and_claims_no_exact_place(browser):
-    results = bisect_of("no wheel for this Python", conclusive=False)
-    good, bad, untested = results.bisect.steps
-    untested.torch, results.bisect.untested = "2.1.2", ["2.1.2"]
-    results.bisect.steps = [good, untested, bad]
-    browser.show(as_html(results))
-    assert browser.visible(".unsure h1") == ["Broke somewhere between 2.1.0 and 2.2.0."]
-    assert "Could not be tested 2.1.2" in browser.visible("article")[0]
-    assert browser.visible(".timeline li")[1] == "2.1.2 · untested step 1 no wheel for this Python"
-    assert browser.visible(".timeline .end .tag") == ["good", "bad"]
-
-
 def test_two_suites_keep_their_own_rows_for_one_test(laptop):
     tests = [result("t.py::test", suite=suite) for suite in ("pytest -n 2", "pytest")]
     laptop.show(as_html(RunAnswer(results=tests)))
@@ -533,7 +523,9 @@ def test_a_bisection_that_untested_builds_leave_open_shows_them_between_its_ends
     results = bisect_of("it did not install", conclusive=False)
     good, bad, untested = results.bisect.steps
     untested.torch, results.bisect.steps = "2.1.2", [good, untested, bad]
+    results.bisect.untested = ["2.1.2"]
     browser.show(as_html(results))
+    assert "Could not be tested 2.1.2" in browser.visible("article")[0]
     assert browser.visible(".timeline li")[1] == "2.1.2 · untested step 1 it did not install"
     assert [end.split()[0] for end in browser.visible(".timeline .end")] == ["2.1.0", "2.2.0"]
     assert browser.visible("header.unsure h1") == [results.view().headline]
