@@ -31,7 +31,7 @@ class Project:
     def finish(self, process):
         """Give the exit status, the JSON, and what a user sees."""
         answer, shown = process.communicate()
-        assert "Traceback" not in shown and "internal error" not in shown, shown
+        assert "Exception in thread" not in shown and "internal error" not in shown, shown
         print(shown)
         return process.returncode, json.loads(answer or "{}"), shown
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+ON_THE_NEWEST = ("--torch=2.16.0", "--python=3.12", "--attempts=1")
 UPGRADED = """
     import argparse
     import torch
@@ -107,6 +108,11 @@ def test_an_upgrade_has_each_difference_named_at_its_line(project):
     assert (found[attention]["before"], found[attention]["after"]) == ("NaN", "0")
     assert (project.folder / found[attention]["data"]).stat().st_mode & 0o077 == 0
     assert f"It reads tensors of your job from {found[attention]['data']}" in shown
+    made = project("new", "masked_row", "--from", found[attention]["script"], *ON_THE_NEWEST)
+    assert made[0] == 0
+    assert project("run", "repros/masked_row.py", *ON_THE_NEWEST)[1]["results"][0]["attempts"][0][
+        "matched"
+    ]
 
 
 def test_a_distributed_job_with_workers_agrees_with_itself(project):

@@ -77,17 +77,14 @@ def _summarise(
 
 
 def where_time_went(before: Run, after: Run) -> list[Spent]:
-    spent = [
-        Spent(
-            function=place["function"],
-            where=line_of(place),
-            before=place["seconds"],
-            after=after.places[id]["seconds"],
-        )
-        for id, place in before.places.items()
-        if id in after.places
-    ]
-    return sorted(spent, key=lambda one: -max(one.before, one.after))[:_MOST_SPENT]
+    """By function and by the user's line."""
+    spent: dict[tuple[str, str], Spent] = {}
+    for side, run in (("before", before), ("after", after)):
+        for place in run.places.values():
+            function, where = key = place["function"], line_of(place)
+            one = spent.setdefault(key, Spent(function=function, where=where))
+            setattr(one, side, getattr(one, side) + place["seconds"])
+    return sorted(spent.values(), key=lambda one: -max(one.before, one.after))[:_MOST_SPENT]
 
 
 @dataclass

@@ -34,8 +34,8 @@ class Spent(Part):
 
     function: str
     where: str
-    before: float
-    after: float
+    before: float = 0
+    after: float = 0
 
 
 class Course(Part):

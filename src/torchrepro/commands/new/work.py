@@ -1,6 +1,8 @@
 """`new`: writes a repro, blank or around a script that is seen to fail."""
 
 import re
+import shutil
+from pathlib import Path
 
 from torchrepro.builds.requests import is_torch
 from torchrepro.catalogue.targets import Target, load_script, stored_path
@@ -12,8 +14,11 @@ from torchrepro.core.errors import InputError, TorchreproError
 from torchrepro.core.privacy.secrets import without_login
 from torchrepro.core.results.model import Attempt, Build
 from torchrepro.core.versions import parse_version
-from torchrepro.engine.copies import confined, harms, needs_more_rights
+from torchrepro.engine.copies import as_copy, confined, harms, needs_more_rights
 from torchrepro.files import check_writable, write_text
+
+# How the script of a difference names the data file beside it.
+_BESIDE = re.compile(r'pathlib\.Path\(__file__\)\.with_suffix\("(\.\w+)"\)')
 
 
 def carry_out(request: NewRequest, context: Context) -> NewAnswer:
@@ -32,7 +37,13 @@ def carry_out(request: NewRequest, context: Context) -> NewAnswer:
         pinned = next(filter(parse_version, pins), None)  # as `triage` writes it
         if pinned and not request.names_a_build:
             request = request.replace(torch=pinned)
+        data = {one: source.with_suffix(one) for one in _BESIDE.findall(script.source)}
+        for place in filter(Path.exists, map(path.with_suffix, data)):
+            raise InputError(f"{place} exists already; choose another name")
         body, seen = script.source, _see_it_fail(request, script, context)
+        for suffix, file in data.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, path.with_suffix(suffix))
         own = [*script.metadata.dependencies, *request.with_]
         # A header can hold no path, and an address may hold a credential.
         dependencies += [r for r in own if not (is_torch(r) or r.startswith("/"))]
@@ -48,7 +59,11 @@ def _see_it_fail(request: NewRequest, script: Target, context: Context) -> tuple
     if not request.names_a_build:
         raise InputError("say where the script fails: --torch VERSION, or --python with a path")
     case = context.only_case(request, script.with_header(None))
-    result = context.engine.run_case(confined(case, request.writable))
+    here = script.path or Path()
+    source = _BESIDE.sub(
+        lambda to: f"pathlib.Path({str(here.with_suffix(to[1]))!r})", script.source
+    )
+    result = context.engine.run_case(as_copy(confined(case, request.writable), source))
     if refusals := [refusal for attempt in result.attempts for refusal in harms(attempt)]:
         raise needs_more_rights(script.words[0], list(dict.fromkeys(refusals)))
     failure = next(iter(result.distinct_failures), None)

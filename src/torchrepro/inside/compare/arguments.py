@@ -67,7 +67,7 @@ class Arguments:
             return str(value.__name__)
         if callable(value) and (name := source_name(value)):
             return name
-        raise Unfit(f"it takes a {kind.__name__}")
+        raise Unfit(f"it takes an argument of type {kind.__name__}")
 
     def _listed(self, values: Any) -> str:
         if len(values) > _LONGEST_LIST:

@@ -21,7 +21,7 @@ class Unfit(Exception):
 
 def why_unreadable(tensor: Any) -> str | None:
     if type(tensor) not in _PLAIN:
-        return f"it takes a {type(tensor).__name__}"
+        return f"it takes a tensor of type {type(tensor).__name__}"
     if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
         return "it takes a sparse, nested or quantized tensor"
     if tensor.is_meta:
