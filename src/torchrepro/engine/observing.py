@@ -103,8 +103,12 @@ class Job:
             case, observing=observing, side=self.own_side(side), attempts=1, fresh=True
         )
         began = time.monotonic()
-        with _every_second(lambda: self._show(side, role, folder, time.monotonic() - began)):
-            run = self._run_suite(case, folder, seconds) if is_suite else self._run(case, folder)
+        if is_suite:  # which counts its tests as it goes
+            self._engine.progress.say(f"{self.name}: {_DOING[role]} the {side}")
+            run = self._run_suite(case, folder, seconds)
+        else:
+            with _every_second(lambda: self._show(side, role, folder, time.monotonic() - began)):
+                run = self._run(case, folder)
         run.seconds = time.monotonic() - began
         run.result.side = "baseline" if side == "baseline" else "candidate"
         if not (folder / "intact").exists():

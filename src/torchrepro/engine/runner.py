@@ -306,7 +306,8 @@ class Engine:
 
         def show(earlier: Tally, now: Tally) -> None:
             if not record.in_one_process:  # a search or a repeat says what it is doing itself
-                where = f"the {case.side}" if case.side else environment.build.label
+                side = case.side and case.side.partition("-")[0]  # `compare` numbers its runs
+                where = f"the {side}" if side else environment.build.label
                 self.progress.status(f"On {where}: {earlier.then(now)} ({case.name})")
 
         with self.budget.only_for(seconds) if record.share < 1 else contextlib.nullcontext():

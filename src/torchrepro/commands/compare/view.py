@@ -32,7 +32,8 @@ def blocks_of(comparison: Comparison) -> Iterator[Block]:
     yield Section("Not blocking", len(others), [*brief, *cards], "notice")
     for job in comparison.jobs:
         yield Text("", media=("terminal",))
-        yield Table([job.target, "Baseline", "Candidate", ""], list(_rows(job, comparison)))
+        name = job.target if len(job.target) <= 30 else f"{job.target[:27]}..."
+        yield Table([name, "Baseline", "Candidate", ""], list(_rows(job, comparison)))
         values = {"job": job, "plot": _plot(job.course) if job.course else None}
         yield Template(name=f"{__package__}/plots.html", values=values)
     yield _not_compared(comparison)
