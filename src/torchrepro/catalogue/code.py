@@ -9,7 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from torchrepro.catalogue.project import Project
-from torchrepro.catalogue.targets import DATA, LARGEST_NOTEBOOK, display_path, stored_path
+from torchrepro.catalogue.targets import (
+    DATA,
+    LARGEST_NOTEBOOK,
+    display_path,
+    is_environment,
+    is_source,
+    stored_path,
+)
 from torchrepro.core.errors import InputError
 from torchrepro.core.text import storable
 from torchrepro.core.usage.names import NameTable
@@ -67,10 +74,6 @@ def _files_in(path: Path, usage: Usage) -> list[Path]:
     return list(sources_in(path, note))
 
 
-def is_source(path: Path) -> bool:
-    return path.suffix.lower() in (".py", ".ipynb")
-
-
 def sources_in(path: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
     """Give the file itself, or the user's Python files and notebooks below the folder."""
     if path.is_file():
@@ -94,8 +97,7 @@ def sources_in(path: Path, on_error: Callable[[OSError], None] | None = None) ->
 
 
 def _is_theirs(folder: Path) -> bool:
-    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-    return not (is_environment or folder.name.startswith(".") or folder.name in _NOT_THEIRS)
+    return not (is_environment(folder) or folder.name.startswith(".") or folder.name in _NOT_THEIRS)
 
 
 def _read(path: Path, usage: Usage) -> None:

@@ -233,9 +233,17 @@ def _catalogue_paths() -> list[Path]:
     return sorted(filter(_is_target, (DATA / "repros").glob("*.py")))
 
 
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() in _SCRIPTS
+
+
+def is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
 def _is_target(path: Path) -> bool:
     """A file whose name starts with _ is a helper of the scripts beside it."""
-    return path.suffix.lower() in _SCRIPTS and not path.name.startswith(("_", ".", "conftest."))
+    return is_source(path) and not path.name.startswith(("_", ".", "conftest."))
 
 
 def _in_folder(top: Path) -> list[Target]:
@@ -260,8 +268,7 @@ def _in_folder(top: Path) -> list[Target]:
 
 
 def _may_hold_targets(folder: Path) -> bool:
-    is_environment = any((folder / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-    return not (is_environment or folder.is_symlink() or folder.name.startswith(("_", ".")))
+    return not (is_environment(folder) or folder.is_symlink() or folder.name.startswith(("_", ".")))
 
 
 Own = Callable[[], Sequence[Target]]  # gives the targets in the user's settings, when they matter

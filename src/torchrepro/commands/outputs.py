@@ -11,8 +11,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from torchrepro.catalogue.code import is_source, sources_in
-from torchrepro.catalogue.targets import DATA, evidence_folder
+from torchrepro.catalogue.code import sources_in
+from torchrepro.catalogue.targets import DATA, evidence_folder, is_source
 from torchrepro.commands.options import Recording, Selecting
 from torchrepro.commands.request import Request
 from torchrepro.commands.settings import find_project
