@@ -1,7 +1,7 @@
 """Does `compare` name changes that are known between releases? `compare_changes.py [NAME...]`
 
 Each is buried in a training job. It must be reported with its kind and its line, and nothing else
-may block. All of it takes about 20 minutes on two cores, and four builds.
+may block. All of it takes about 15 minutes on two cores, and four builds.
 """
 
 import json

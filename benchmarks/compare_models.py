@@ -211,7 +211,7 @@ def measured(command, folder):
 
 
 def speed(folder, names):
-    name, steps = names or ("resnet_train", 300)
+    name, steps = names or ("resnet_train", 150)
     pythons = [build_of(torch) / "bin/python" for torch in ("2.8.0", "2.16.0")]
     plain = [measured([python, JOBS[name], str(steps)], folder) for python in pythons]
     flags = ["--from", "2.8.0", "--to", "2.16.0", *PACKAGES, *UNTIMED]
