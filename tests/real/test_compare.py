@@ -208,6 +208,18 @@ def test_a_job_that_cannot_be_compared_is_no_pass_and_leaves_no_recording(projec
     assert not Path((project.folder / "recording").read_text()).parents[1].exists()
 
 
+def test_a_job_that_fails_only_in_a_timed_run_is_no_pass(project):
+    failing_when_timed = """
+        import torch
+
+        torch.ones(2).sum()
+        assert torch._C._len_torch_function_stack()
+    """
+    job = project.write("job.py", failing_when_timed)
+    status, _, shown = project("compare", job, *project.sides("2.0.1", "2.0.1", timing_runs=1))
+    assert (status, "error: job: a timed run did not finish" in shown) == (2, True)
+
+
 def test_ctrl_c_is_no_pass_and_leaves_no_recording(project):
     job = project.write("job.py", TELLS_ITS_RECORDING + "    while True: torch.ones(9).sum()\n")
     process, told = (

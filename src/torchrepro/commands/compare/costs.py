@@ -31,6 +31,7 @@ _MOST_SPENT = 10
 class Timings:
     runs: dict[str, list[Run]] = field(default_factory=lambda: defaultdict(list))
     problem: str | None = None  # why there are no figures, or fewer than were asked for
+    has_failed: bool = False
 
 
 def time_in_turns(
@@ -47,6 +48,7 @@ def time_in_turns(
             run = job.run(side, "time")
             if run.problem or not (cost := cost_of(run.entries("usage"))):
                 timings.problem = f"a timed run did not finish on the {side}: {run.problem}"
+                timings.has_failed = bool(run.problem)
                 return timings
             timings.runs[side].append(run)
             costs[side].append(cost)

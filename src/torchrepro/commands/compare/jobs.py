@@ -128,6 +128,8 @@ class _JobComparer:
         warnings = new_warnings(job, before, after, replayed, comparer.script)
         for claim in self._prove([*replayed.claims.values(), *warnings]):
             replayed.left_out |= dict.fromkeys(replayed.variants[claim.difference.id], _UNCONFIRMED)
+            if claim.difference.blocks:
+                self._compared.errors.append(f"{claim.difference.id}: {_UNCONFIRMED}")
         for claim in self._prove(
             new_failures(job, before, after, self._differences) if with_failures else []
         ):
@@ -230,6 +232,8 @@ class _JobComparer:
             self._comparison.leave_out(what, why)
             return [[before], [after]]
         timings = time_in_turns(job, self._request, measured, until, before.seconds + after.seconds)
+        if timings.has_failed:
+            self._compared.errors.append(f"{job.name}: {timings.problem}")
         if not (measured.time and measured.memory and measured.startup_memory):
             self._comparison.leave_out(what, timings.problem or "")
             return [[before], [after]]

@@ -14,6 +14,7 @@ from pathlib import Path
 from torchrepro.catalogue.targets import stored_path
 from torchrepro.commands.compare.scripts import Script
 from torchrepro.commands.context import Context
+from torchrepro.core.errors import BuildError
 from torchrepro.core.privacy import shell
 from torchrepro.core.privacy.secrets import hide
 from torchrepro.core.results.differences import Difference
@@ -83,6 +84,8 @@ class Prover:
             for side in reversed(SIDES):
                 due = [path for path in holding if needed[path] > turn]
                 for path, result in zip(due, self._run_all(due, side), strict=True):
+                    if result.status in ("error", "skipped"):  # which refutes nothing
+                        raise BuildError(f"{path.name} did not run on the {side}: {result.summary}")
                     if not (result.status == "clean" if side == "baseline" else result.failures):
                         del holding[path]
                     elif side == "candidate":
