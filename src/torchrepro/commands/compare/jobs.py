@@ -198,7 +198,8 @@ class _JobComparer:
 
     def _count(self, before: Run, replayed: Replayed, agreed: set[str]) -> None:
         calls, made = Calls(), {sample["variant"] for sample in replayed.samples}
-        functions = {sample["variant"]: sample["function"] for sample in self._recording.samples()}
+        recorded = self._recording.samples()
+        functions = {sample["variant"]: sample["function"] for sample in recorded}
         left_out = dict(replayed.left_out)
         for id, place in before.places.items():
             if place["kind"] in _NO_CALLS:
@@ -219,7 +220,7 @@ class _JobComparer:
                 why = left_out.get(variant, "it did not return on the baseline")
                 self._comparison.leave_out(function, why, 1)
         self._measured.calls = calls
-        saved = {one["variant"] for one in self._recording.samples() if one["checkpoint"]}
+        saved = {one["variant"] for one in recorded if one["checkpoint"]}
         unlike = set(replayed.variants.get("torch.load:checkpoint", ()))
         self._measured.checkpoints = len(saved - unlike - left_out.keys()), len(saved)
 
