@@ -28,6 +28,7 @@ UPGRADED = """
     torch.save({"arguments": argparse.Namespace(rate=1), **layer.state_dict()}, "last.pt")
     pair = torch.tensor([[1.0], [2.0]], requires_grad=True)
     torch.cov(pair, correction=0, aweights=torch.ones(1))
+    torch.cov(torch.ones(2, 1), fweights=torch.tensor([3]))
 """
 VARIED = """
     import os, sys, threading
@@ -97,10 +98,12 @@ def test_an_upgrade_has_each_difference_named_at_its_line(project):
         "torch.Tensor.exponential_:random": ("random", [project.line_of(job, "exponential_")]),
         "torch.load:checkpoint": ("checkpoint", [project.line_of(job, "torch.save")]),
         "torch.ldexp:output": ("values", [project.line_of(job, "ldexp")]),
-        "torch.cov:raises": ("raises", [project.line_of(job, "torch.cov")]),
+        "torch.cov:raises": ("raises", [project.line_of(job, "aweights")]),
+        "torch.cov:input": ("values", [project.line_of(job, "fweights")]),
     }
     assert status == 1
-    assert shown.rstrip().endswith("Blocked: 5 differences.")
+    assert shown.rstrip().endswith("Blocked: 6 differences.")
+    assert found["torch.cov:input"]["summary"].startswith("What it leaves in input 1 differs in 2")
     clamp = found["torch.clamp:gradient"]
     assert (clamp["before"], clamp["after"], clamp["elements"], clamp["size"]) == ("1", "0", 8, 8)
     assert (clamp["script"], clamp["data"]) == ("out/clamp_gradient_2.py", None)

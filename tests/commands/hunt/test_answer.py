@@ -38,10 +38,15 @@ def finding(kind="values", **more):
         (Hunt(valid=9, differences=[finding()]), {}, 1),
         (Hunt(valid=9, differences=[finding(unusual=["an empty tensor"])]), {"complete": False}, 1),
         (Hunt(valid=9, differences=[finding(known="bug"), finding(waived=True)]), {}, 0),
-        (Hunt(valid=9, differences=[finding("random")], unconfirmed=[finding()]), {}, 0),
+        (Hunt(valid=9, differences=[finding("random")], unconfirmed=[finding("random")]), {}, 0),
+        (Hunt(valid=9, unconfirmed=[finding("crashes")]), {}, 2),
+        (Hunt(valid=9, unconfirmed=[finding(waived=True)]), {}, 0),
+        (Hunt(valid=9, not_reached=["torch.mm"]), {}, 2),
+        (Hunt(valid=9, not_reached=["torch.mm"], differences=[finding()]), {}, 1),
+        (Hunt(valid=9, not_tried=["torch.mm"], lone_crashes=["torch.mv:crashes"]), {}, 0),
     ],
 )
-def test_only_a_finding_that_is_new_exits_1(hunt, more, status):
+def test_a_new_finding_exits_1_and_a_doubt_exits_2(hunt, more, status):
     answer = HuntAnswer(hunt=hunt, **more)
     suites = junitparser.JUnitXml.fromstring(answer.render("junit").encode())
     assert (answer.exit_status, bool(suites.failures + suites.errors)) == (status, bool(status))

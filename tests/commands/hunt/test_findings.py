@@ -2,12 +2,15 @@
 
 import ast
 import math
+from types import SimpleNamespace
 
 import pytest
 from hunted import SEEDS, call, tensor
 from hypothesis import given, settings, strategies
 
+from torchrepro.commands.compare.scripts import check_of
 from torchrepro.commands.hunt.causes import Cause, Suspect, stem_of
+from torchrepro.commands.hunt.findings import unconfirmed_in
 from torchrepro.commands.hunt.scripts import finding_of, script_of
 from torchrepro.commands.hunt.shrinking import shrunk
 from torchrepro.commands.hunt.symptoms import Symptom
@@ -145,6 +148,23 @@ def test_a_call_that_has_lost_its_tensors_is_still_judged(name):
     assert not is_undefined(made, changed("gradients[0]"))
 
 
+def test_another_error_of_a_function_that_was_reported_is_news():
+    def cause(error):
+        suspect = Suspect(SEEDS[0], Symptom("raises", "raises", f"RuntimeError: {error}"))
+        return Cause("clamp", [suspect], {suspect.mark})
+
+    old, again, other = map(cause, ["dim 1 is empty", "dim 2 is empty", "not implemented"])
+    search = SimpleNamespace(unplaced=[], causes={1: again, 2: other})
+    assert again.ids == other.ids == {"torch.clamp:raises"}
+    assert [*unconfirmed_in(search, old.marks)] == other.untried
+
+
+def test_a_script_fails_by_its_own_assert_where_a_gradient_has_gone():
+    change = {"part": "gradients[0]", "attribute": ".shape", "before": "(3,)", "after": "missing"}
+    with pytest.raises(AssertionError, match="it is None"):
+        exec("\n".join(check_of(change)), {"gradients": [None]})
+
+
 def test_errors_are_one_symptom_if_only_their_particulars_differ():
     said = [
         "TypeError: argmin(): does not support 2 inputs of ComplexFloat",
@@ -153,3 +173,5 @@ def test_errors_are_one_symptom_if_only_their_particulars_differ():
     ]
     first, second, third = (Symptom("raises", "raises", one).gist for one in said)
     assert first == second != third
+    flat, deep = (Symptom("raises", "raises", f"Error: output {s}") for s in ("W: 0", "D: 0 W: 1"))
+    assert flat.gist == deep.gist

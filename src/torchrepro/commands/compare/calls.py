@@ -13,6 +13,7 @@ from torchrepro.core.results.differences import Difference, Kind, difference
 from torchrepro.engine.observing import Run
 from torchrepro.engine.recording import Entry, Recording
 from torchrepro.engine.replays import Replayer
+from torchrepro.inside.compare.program import aspect_of
 
 _MOST_SCRIPTS = 3  # that are tried for one difference
 _NOT_REPLAYED = "the baseline cannot make it again by itself"
@@ -128,9 +129,8 @@ class CallComparer:
     def _add_change(self, sample: Entry, change: Entry) -> None:
         kinds: dict[str, Kind] = {"whole": "diverges", "checkpoint": "checkpoint"}
         kind = "random" if change.get("is_random") else kinds.get(sample["kind"], "values")
-        aspect = "gradient" if change["part"].startswith("gradients") else "output"
         summary, facts = describe_change(sample, change)
-        aspect = aspect if kind == "values" else ""
+        aspect = aspect_of(change["part"]) if kind == "values" else ""
         found = difference(sample["function"], kind, sample["lines"], summary, aspect, **facts)
         self._claim(found, sample, change)
 

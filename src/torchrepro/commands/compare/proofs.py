@@ -80,8 +80,7 @@ class Prover:
             for side in reversed(SIDES):
                 due = [path for path in holding if needed[path] > turn]
                 for path, result in zip(due, self._run_all(due, side), strict=True):
-                    if result.status in ("error", "skipped"):  # which refutes nothing
-                        raise BuildError(f"{path.name} did not run on the {side}: {result.summary}")
+                    check_ran(path, side, result)
                     if not (result.status == "clean" if side == "baseline" else result.failures):
                         del holding[path]
                     elif side == "candidate":
@@ -122,6 +121,12 @@ class Prover:
             both, own = (self._baseline, failed.build), self._context.own_targets
             known = (wrong_result_in(script, *builds, own) for builds in (both, both[::-1]))
             difference.known = next(filter(None, known), None)
+
+
+def check_ran(script: Path, side: str, result: Result) -> None:
+    """A script that did not run refutes nothing."""
+    if result.status in ("error", "skipped"):
+        raise BuildError(f"{script.name} did not run on the {side}: {result.summary}")
 
 
 def _private(path: str, flags: int) -> int:

@@ -69,7 +69,7 @@ class CallScript:
 
     def gives(self, change: Mapping[str, Any]) -> Script:
         """`change` is what inside/compare/judging.py found."""
-        backward = self._backward if change["part"].startswith("gradients") else []
+        backward = self._backward if program.aspect_of(change["part"]) == "gradient" else []
         return self._script([*self._inputs, *self._call(), *backward, *check_of(change)])
 
     def is_quick(self, limit: float) -> Script:
@@ -147,6 +147,8 @@ def check_of(change: Mapping[str, Any]) -> list[str]:
     part, before = change["part"], change["before"]
     if "attribute" in change:
         found, test = part + change["attribute"], f"found == {_number(before)}"
+        if change["attribute"] and change["after"] == "missing":
+            found = f'getattr({part}, "{change["attribute"][1:]}", None)'
     else:
         found = f"{part}.flatten()[{change['position']}].item()"
         test = is_near(before, change["after"], change["allowed"])

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from torchrepro.inside.compare.program import aspect_of
+
 _MOST_TIMES = 1e9  # beyond this, the baseline's value was 0 and the factor means nothing
 
 
@@ -41,8 +43,10 @@ def _subject(sample: Mapping[str, Any], part: str) -> str:
     if named := re.findall(r"\['(.*?)'\]", part):
         name = ".".join(named)
         return "the update of three steps" if name == "parameters" else f"its {name}"
+    if aspect_of(part) == "input":
+        return f"what it leaves in input {int(part[1:]) + 1}"
     index = re.findall(r"\[(\d+)\]", part)
-    if part.startswith("gradients"):
+    if aspect_of(part) == "gradient":
         inputs = [n for n, tensor in enumerate(sample["tensors"], 1) if tensor["requires_grad"]]
         is_alone = len(sample["tensors"]) == 1
         return "the gradient" if is_alone else f"the gradient of input {inputs[int(index[0])]}"

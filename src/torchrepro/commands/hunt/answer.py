@@ -20,20 +20,30 @@ class HuntAnswer(Results):
     def own_status(self) -> int:
         if any(finding.blocks for finding in self.hunt.differences):
             return FINDING
-        return NOTHING_WRONG if self.hunt.valid else COULD_NOT_TELL
+        return COULD_NOT_TELL if _doubts(self.hunt) else NOTHING_WRONG
 
     def own_view(self) -> View:
-        hunt = self.hunt
+        hunt, doubts = self.hunt, "; ".join(_doubts(self.hunt))
         new = sum(finding.blocks for finding in hunt.differences)
         made = f"{counted(hunt.valid, 'valid call')} of {counted(hunt.functions, 'function')}"
         headline = (
             f"Nothing new in {made}.",
             f"{counted(new, 'new finding')} in {made}.",
-            "Could not tell." if hunt.valid else "Could not tell: no call was valid.",
+            f"Could not tell: {doubts}." if doubts else "Could not tell.",
         )[self.exit_status]
-        whole = JUnitCase("hunt", "calls", "ok" if hunt.valid else "inconclusive", made)
+        whole = JUnitCase("hunt", "calls", "inconclusive" if doubts else "ok", doubts or made)
         cases = [*(case_of(finding, "hunt") for finding in hunt.differences), whole]
         return View(headline, list(_blocks(hunt)), cases)
+
+
+def _doubts(hunt: Hunt) -> list[str]:
+    """Why finding nothing would not be a pass."""
+    doubts = [] if hunt.valid else ["no call was valid"]
+    if hunt.not_reached:
+        doubts.append(f"it ended before {counted(len(hunt.not_reached), 'function')} had a call")
+    if unsettled := sum(finding.blocks for finding in hunt.unconfirmed):
+        doubts.append(f"{counted(unsettled, 'call')} went wrong, which no script confirms")
+    return doubts
 
 
 def _blocks(hunt: Hunt) -> Iterator[Block]:
@@ -53,6 +63,13 @@ def _blocks(hunt: Hunt) -> Iterator[Block]:
         yield Text(f"Reported before: {_some(hunt.seen_again)}.", wraps=True)
     if hunt.not_tried:
         yield Text(f"No valid call was made of {_some(hunt.not_tried)}.", wraps=True)
+    if hunt.not_reached:
+        yield Text(f"A larger --budget would reach {_some(hunt.not_reached)}.", wraps=True)
+    if hunt.lone_crashes:
+        why = "so an earlier call may have damaged the heap"
+        yield Text(
+            f"Not seen again when made alone, {why}: {_some(hunt.lone_crashes)}.", wraps=True
+        )
     made = f"Made {counted(hunt.calls, 'call')}, and held {hunt.compiled:,} against torch.compile."
     yield Text(f"{made} --seed {hunt.seed} repeats them.", wraps=True)
 

@@ -46,6 +46,11 @@ class Suspect:
     def id(self) -> str:
         return f"{self.call['function']}:{self.symptom.aspect}"
 
+    @property
+    def mark(self) -> str:
+        """What `--since` remembers. Another error or signal of the same function is news."""
+        return f"{self.id} {self.symptom.gist[-1]}".rstrip()
+
     def recurs_in(self, call: Call, bench: Bench, worker: Worker = ALONE) -> Symptom | None:
         """The call's symptom, if it goes wrong in the same way as this one."""
         symptom = bench.symptom_of(call, self.backend, worker)
@@ -69,9 +74,13 @@ class Proven:
 class Cause:
     stem: str
     untried: list[Suspect] = field(default_factory=list)
-    ids: set[str] = field(default_factory=set)
+    marks: set[str] = field(default_factory=set)
     proven: Proven | None = None
     refuted: list[Suspect] = field(default_factory=list)
+
+    @property
+    def ids(self) -> set[str]:
+        return {mark.partition(" ")[0] for mark in self.marks}
 
     def rank(self, suspect: Suspect) -> tuple[object, ...]:
         """The best example is an ordinary call of the function that has the cause's own name."""

@@ -8,6 +8,7 @@ from torchrepro.commands.hunt.search import Search
 from torchrepro.core.failures.signatures import aftermath_of, blamed_stack, library_frames
 
 _KINDS = ("crashes", "values", "raises", "random")
+_TELLING = 8  # words at the end of an error, whose start often names just what it was given
 
 
 def proven_in(causes: Iterable[Cause]) -> list[Proven]:
@@ -34,8 +35,9 @@ def _identity(proven: Proven) -> object:
     is_at_its_cause = library_frames(blamed_stack(failure)) and not aftermath_of(failure)
     if failure.outcome == "crash" and is_at_its_cause:
         return failure.signature
-    if finding.id.endswith(":raises") and finding.unusual:
-        return stem_of(finding.function)
+    if finding.id.endswith(":raises"):
+        last_words = [] if finding.unusual else proven.suspect.symptom.gist[-1].split()[-_TELLING:]
+        return stem_of(finding.function), *last_words
     return id(proven)
 
 
@@ -43,7 +45,7 @@ def unconfirmed_in(search: Search, reported: Iterable[str]) -> Iterator[Suspect]
     """What a script refuted, or a stop left untried."""
     yield from search.unplaced
     for cause in search.causes.values():
-        if not cause.proven and cause.ids.isdisjoint(reported):
+        if not cause.proven and cause.marks.isdisjoint(reported):
             yield min([*cause.refuted, *cause.untried], key=cause.rank)
 
 

@@ -47,8 +47,12 @@ class Hunt(Part):
     compiled: int = Field(0, description="The valid calls that were held against torch.compile")
     seconds: float = Field(0, description="For how long all cores made the calls that were eager")
     not_tried: list[str] = Field([], description="The functions that had no valid call")
+    not_reached: list[str] = Field([], description="The functions whose turn had not yet come")
+    lone_crashes: list[str] = Field([], description="The ids of crashes that did not recur alone")
     unconfirmed: list[Finding] = Field([], description="Seen in a fork, and by no script")
     seen_again: list[str] = Field([], description="The ids that `--since` left out")
-    reported: dict[str, datetime.date] = Field({}, description="When each id was last seen")
+    reported: dict[str, datetime.date] = Field(
+        {}, description="When each finding was last seen, by its id and its error"
+    )
     baseline: Build | None = None
     candidate: Build | None = None

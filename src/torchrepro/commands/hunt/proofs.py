@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
+from torchrepro.commands.compare.proofs import check_ran
 from torchrepro.commands.compare.publishing import script_name
 from torchrepro.commands.hunt.causes import Proven, Suspect
 from torchrepro.commands.hunt.model import Finding
@@ -12,7 +13,6 @@ from torchrepro.commands.hunt.scripts import finding_of, script_of
 from torchrepro.commands.hunt.shrinking import shrunk
 from torchrepro.commands.hunt.symptoms import ALONE, EAGER, HANG, Bench
 from torchrepro.commands.hunt.undefined import is_defined
-from torchrepro.core.errors import BuildError
 from torchrepro.core.results.model import Attempt, Build, Result
 from torchrepro.engine.cases import Case, Copy, Observing
 from torchrepro.engine.runner import Engine
@@ -71,8 +71,7 @@ class Prover:
         copy = Copy(script.read_text(encoding="utf-8"), script.parent, case.copy.writable)
         observing = Observing((), patience)
         result = self._engine.run_case(case.with_script(script, copy=copy, observing=observing))
-        if result.status in ("error", "skipped"):  # which refutes nothing
-            raise BuildError(f"{script.name} did not run on the {side}: {result.summary}")
+        check_ran(script, side, result)
         return result
 
 

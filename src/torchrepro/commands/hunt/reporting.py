@@ -42,8 +42,9 @@ class Reporter:
         for one in proven:
             one.finding.known = self._known_as(one)
         proven = merged(proven, lambda one: one.finding.known or id(one))
-        for finding in (one.finding for one in proven):
+        for finding in (*(one.finding for one in proven), *unconfirmed):
             waive(finding, finding.ids, waivers, hunt.candidate.torch, datetime.date.today())
+        for finding in (one.finding for one in proven):
             places = [at for id in finding.ids for at in lines[id.rpartition(":")[0]]]
             finding.sources = {place: usage.quoted[place] for place in places} if usage else {}
             finding.where = list(finding.sources)

@@ -59,7 +59,7 @@ def _making(suspect: Suspect, sample: Mapping[str, Any]) -> list[str]:
     lines += program.inputs(sample, lambda number: _values(sample["tensors"][number]))
     lines += ["torch.manual_seed(0)"] if symptom.has_drawn else []
     lines += program.call(sample)
-    if symptom.change.get("part", "gradients").startswith("gradients"):
+    if not symptom.change or program.aspect_of(symptom.change["part"]) == "gradient":
         lines += program.backward(sample, symptom.differentiated)
     return lines
 

@@ -59,6 +59,7 @@ class Search:
         self._proving = 0.0  # seconds so far
         self._being_proved: set[Key] = set()
         self.causes: dict[Key, Cause] = {}
+        self.lone_crashes: set[str] = set()  # the ids of those that did not recur by themselves
         self.valid: Counter[str] = Counter()
         self.calls = self.compiled = 0
         self.why_not_compiled: dict[str, str | None] = {}  # by backend, once that was tried
@@ -80,6 +81,10 @@ class Search:
     @property
     def unplaced(self) -> list[Suspect]:
         return [examples[0] for examples in self._examples.values()]
+
+    @property
+    def not_reached(self) -> list[str]:
+        return sorted(turn.function for turn in self._turns if not turn.weight)
 
     def work(self, bench: Bench) -> None:
         while not self.is_stopped:
@@ -123,7 +128,7 @@ class Search:
             self._tries[key] += 1
             return functools.partial(self._place, key, examples)
         for key, cause in self.causes.items():
-            is_due = key not in self._being_proved and cause.ids.isdisjoint(self._reported)
+            is_due = key not in self._being_proved and cause.marks.isdisjoint(self._reported)
             if is_due and (suspect := cause.next_to_prove()):
                 self._being_proved.add(key)
                 return functools.partial(self._prove, key, suspect)
@@ -206,9 +211,12 @@ class Search:
                 with self.lock:
                     cause = self.causes.setdefault(found[0], Cause(found[1]))
                     cause.untried.append(suspect)
-                    cause.ids.add(suspect.id)
+                    cause.marks.add(suspect.mark)
                     self._placed[key] = suspect.plainness[0]
                 return
+        if examples[0].symptom.kind == "crashes":
+            with self.lock:
+                self.lone_crashes.add(examples[0].id)
 
     def _prove(self, key: Key, suspect: Suspect, bench: Bench) -> None:
         proven = self._prover.prove(suspect, bench)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from torchrepro.core.results.differences import Kind
 from torchrepro.engine.lanes import Lane, Worker
 from torchrepro.engine.recording import Entry
+from torchrepro.inside.compare.program import aspect_of
 from torchrepro.inside.hunt.calls import PLAIN, Call
 from torchrepro.process.failures import signal_name
 
@@ -40,7 +41,7 @@ class Symptom:
     @property
     def gist(self) -> tuple[str, str, str]:
         """Equal for the same symptom of another call."""
-        words = re.findall(r"\w+", _PARTICULARS.sub("", self.what))
+        words = re.findall(r"\w{2,}", _PARTICULARS.sub("", self.what))
         return self.kind, self.aspect, " ".join(words)
 
 
@@ -183,7 +184,7 @@ def _failure(answer: Entry, made: Entry | None = None, backend: str = "") -> Sym
 def _changed(change: Entry, made: Entry, backend: str) -> Symptom | None:
     """Too few draws cannot tell another stream from a wrong one, and compiled code has its own."""
     kind: Kind = "values"
-    aspect = "gradient" if change["part"].startswith("gradients") else "output"
+    aspect = aspect_of(change["part"])
     if made["has_drawn"] and "attribute" not in change:
         if backend or not change["is_random"]:
             return None

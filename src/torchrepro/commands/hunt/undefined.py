@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from torchrepro.commands.hunt.symptoms import HANG, Bench, Symptom
 from torchrepro.engine.recording import Entry
+from torchrepro.inside.compare.program import aspect_of
 from torchrepro.inside.hunt.calls import (
     EXTREME,
     NOT_FINITE,
@@ -106,7 +107,7 @@ def is_undefined(call: Call, symptom: Symptom) -> bool:
         return asks_too_much or "LinAlgError" in symptom.what.partition(":")[0]
     if _may_be_rounding(call, change):
         return True
-    is_gradient = change["part"].startswith("gradients")
+    is_gradient = aspect_of(change["part"]) == "gradient"
     if is_gradient or _FACTORISING.fullmatch(call["function"]):
         # Autograd's notes call a gradient arbitrary where the function is not defined.
         is_finite = any(cmath.isfinite(complex(change[side])) for side in ("before", "after"))

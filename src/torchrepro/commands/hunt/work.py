@@ -15,6 +15,7 @@ from torchrepro.commands.compare.jobs import ready
 from torchrepro.commands.context import Context
 from torchrepro.commands.hunt import findings
 from torchrepro.commands.hunt.answer import HuntAnswer
+from torchrepro.commands.hunt.causes import Cause
 from torchrepro.commands.hunt.crew import Crew
 from torchrepro.commands.hunt.functions import chosen
 from torchrepro.commands.hunt.model import Hunt
@@ -65,11 +66,15 @@ def carry_out(request: HuntRequest, context: Context) -> HuntAnswer:
         unconfirmed = map(prover.draft, findings.unconfirmed_in(search, hunt.reported))
         reporter = Reporter(request, context, cases, answer)
         reporter.report(findings.proven_in(search.causes.values()), [*unconfirmed], lines, usage)
-    seen = {id for cause in search.causes.values() for id in cause.ids if id in hunt.reported}
-    hunt.seen_again = sorted(seen)
-    seen.update(id for finding in hunt.differences for id in finding.ids)
-    hunt.reported |= dict.fromkeys(sorted(seen), datetime.date.today())
+    _remember(hunt, [*search.causes.values()])
     return answer
+
+
+def _remember(hunt: Hunt, causes: list[Cause]) -> None:
+    old = [cause for cause in causes if not cause.marks.isdisjoint(hunt.reported)]
+    hunt.seen_again = sorted({id for cause in old for id in cause.ids})
+    marks = (mark for cause in causes if cause.proven or cause in old for mark in cause.marks)
+    hunt.reported |= dict.fromkeys(sorted(marks), datetime.date.today())
 
 
 def reported_by(since: Path | None) -> dict[str, datetime.date]:
@@ -78,7 +83,7 @@ def reported_by(since: Path | None) -> dict[str, datetime.date]:
     if not isinstance(earlier := read_results(since), HuntAnswer):
         raise InputError(f"--since: {since} is from {earlier.command}, and not from a hunt")
     oldest = datetime.date.today() - _REMEMBERED
-    return {id: day for id, day in earlier.hunt.reported.items() if day >= oldest}
+    return {mark: day for mark, day in earlier.hunt.reported.items() if day >= oldest}
 
 
 def _cases(request: HuntRequest, context: Context) -> dict[str, Case]:
@@ -101,7 +106,10 @@ def _count(hunt: Hunt, search: Search, functions: list[str], jobs: int) -> None:
     hunt.calls, hunt.compiled = search.calls, search.compiled
     hunt.valid, hunt.functions = search.valid.total() + search.compiled, len(search.valid)
     hunt.seconds = round(search.spent["eager"] / jobs, 1)
-    hunt.not_tried = sorted(set(functions) - set(search.valid))
+    hunt.not_reached = search.not_reached
+    hunt.not_tried = sorted(set(functions) - {*search.valid, *hunt.not_reached})
+    placed = (id for cause in search.causes.values() for id in cause.ids)
+    hunt.lone_crashes = sorted(search.lone_crashes.difference(placed))
 
 
 def _gaps_in(usage: Usage | None) -> list[str]:

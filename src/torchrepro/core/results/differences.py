@@ -46,7 +46,7 @@ def is_about_a_difference(waived: str) -> bool:
     return (
         bool(colon)
         and "::" not in waived
-        and aspect in ("output", "gradient", "compiled", "*", *get_args(Kind))
+        and aspect in ("output", "gradient", "input", "compiled", "*", *get_args(Kind))
     )
 
 

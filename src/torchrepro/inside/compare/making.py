@@ -17,7 +17,10 @@ _NARROW = re.compile(r"torch\.(b?float16|float32|complex64)\b")
 
 
 class Making:
-    """A part of a result is named by the expression that gives it, such as `result[0]`."""
+    """A part of a result is named by the expression that gives it, such as `result[0]`.
+
+    An input is a part too, if the call writes to it.
+    """
 
     def __init__(self, sample: program.Sample, store: Store) -> None:
         self.sample, self._store = sample, store
@@ -68,7 +71,10 @@ class Making:
         variables = self.prepare(change, widen=widen)
         self.forward(variables, seed, widen=widen)
         self.backward(variables)
-        return parts_of(variables)
+        return {**parts_of(variables), **self.inputs(variables)}
+
+    def inputs(self, variables: dict[str, Any]) -> dict[str, Any]:
+        return {f"x{n}": variables[f"x{n}"] for n in range(len(self.sample["tensors"]))}
 
 
 def run(lines: Sequence[str], variables: dict[str, Any], *, widen: bool = False) -> None:

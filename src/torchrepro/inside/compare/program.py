@@ -23,7 +23,7 @@ _SWITCHES = {
 }
 # Exact in every dtype, and uneven, since many gradients of a plain sum are 0.
 _PATTERN = "torch.tensor([1, 0.5, -0.75, 0.25, -0.5, 0.75, -0.25])"
-_WEIGHT = "pattern.repeat(y.numel() // 7 + 1)[: y.numel()].view(y.shape).to(y)"
+_WEIGHT = "pattern.expand(y.numel() // 7 + 1, 7).flatten()[: y.numel()].view(y.shape).to(y)"
 
 
 def number_source(number: float) -> str:
@@ -107,6 +107,11 @@ def backward(sample: Sample, outputs: Sequence[str]) -> list[str]:
         *weights(outputs),
         f"gradients = torch.autograd.grad(outputs, [{wanted}], weights, allow_unused=True)",
     ]
+
+
+def aspect_of(part: str) -> str:
+    """What sort of part an expression such as `gradients[0]` or `x1` gives."""
+    return {"g": "gradient", "x": "input"}.get(part[0], "output")
 
 
 def weights(outputs: Sequence[str]) -> list[str]:

@@ -27,16 +27,25 @@ _MOST_REPEATS = 200
 def make(making: Making, store: Store) -> dict[str, Any]:
     """Say what the call gives. Against `expected`, store the parts that differ and give those."""
     sample, variables = making.sample, making.prepare()
+    inputs = making.inputs(variables)
+    versions = {name: tensor._version for name, tensor in inputs.items()}
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
         making.forward(variables)
     if sample.get("wants_gradient"):
         making.differentiated = differentiable(variables)
     making.backward(variables)
-    made = parts_of(variables)
+    made, expected = parts_of(variables), sample.get("expected")
+    written = [
+        name
+        for name, tensor in inputs.items()
+        if name in (expected or ())
+        or (tensor._version != versions[name] and not any(tensor is one for one in made.values()))
+    ]
+    made.update((name, inputs[name]) for name in written)
     facts = {name: facts_of(part) for name, part in made.items()}
-    if "expected" in sample:
-        changed = (name for name, was in sample["expected"].items() if facts.get(name) != was)
+    if expected is not None:
+        changed = [name for name in (*expected, *written) if facts.get(name) != expected.get(name)]
         facts = {name: facts.get(name, {}) for name in changed}
         for name in facts:
             if "digest" in facts[name]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import math
+import itertools
+from array import array
 from typing import Any
 
 import torch
@@ -10,10 +11,15 @@ import torch
 from ..compare import making
 from ..compare.tensors import Store, Unfit, bytes_of, dense, digest_of
 from .calls import Call, sample_of
-from .tensors import COMPLEX
+from .tensors import COMPLEX, FLOATING, WHOLE
 
 _MOST_BYTES = 4_000_000
-_QUICKER_IN_PYTHON = 200  # elements
+_HALVES = ("torch.float16", "torch.bfloat16")
+_CODES = {  # of `array`
+    **dict(zip(WHOLE, "qihbBB")),
+    **dict(zip(FLOATING, "dfff")),
+    **dict(zip(COMPLEX, "fd")),
+}
 
 
 class Carried(Store):
@@ -49,17 +55,16 @@ class Making(making.Making):
             torch.set_num_threads(state["threads"])
 
     def values(self, number: int) -> Any:
-        tensor = self.sample["tensors"][number]
-        shape, size = tensor["stored_shape"], math.prod(tensor["stored_shape"])
-        values = tensor["values"][:size]
-        if tensor["dtype"] in COMPLEX:
-            values = [complex(*pair) for pair in values]
-        if len(values) < size <= _QUICKER_IN_PYTHON:
-            values = (values * (size // len(values) + 1))[:size]
-        flat = torch.tensor(values, dtype=_dtype(tensor["dtype"]))
-        if len(values) < size:
-            flat = flat.repeat(size // len(values) + 1)[:size]
-        return flat.view(shape)
+        """Through bytes, since `torch.tensor` and `repeat` take longer than most calls do."""
+        described = self.sample["tensors"][number]
+        dtype, values = described["dtype"], described["values"]
+        code, filled_as = _CODES[dtype], "torch.float32" if dtype in _HALVES else dtype
+        tensor = torch.empty(described["stored_shape"], dtype=_dtype(filled_as))
+        if memory := bytes_of(tensor):
+            numbers = itertools.chain.from_iterable(values) if dtype in COMPLEX else values
+            once = array(code, numbers).tobytes()
+            memory.raw = (once * (len(memory) // len(once) + 1))[: len(memory)]
+        return tensor.to(_dtype(dtype)) if dtype in _HALVES else tensor
 
 
 def _dtype(name: str) -> Any:

@@ -19,7 +19,7 @@ _SHAKE = 1e-5
 def reference(making: Making, change: dict[str, Any]) -> dict[str, Any]:
     """Give its `value` and the `method`, or that there is a `kink`, or nothing."""
     part, position = change["part"], change["position"]
-    if part.startswith("gradients"):
+    if program.aspect_of(part) == "gradient":
         return _slope(making, program.leaves(making.sample)[int(part[10:-1])], position)
     own, wide = (making.parts(), making.parts(widened, widen=True))
     if own[part].dtype not in _NARROW or wide[part].dtype in _NARROW:
