@@ -27,6 +27,12 @@ def test_two_builds_differ_in_what_the_users_code_calls(project):
     assert "job.py" not in report
 
 
+def test_an_overwritten_input_is_known_without_a_reference(project):
+    flags = ["--function=cov", "--budget=3", "--seed=1", "--jobs=1"]
+    found = by_id(project("hunt", *FROM_AND_TO, *flags)[1])["torch.cov:input"]
+    assert (found["wrong"], found["known"]) == (None, "cov_zeroes_its_input")
+
+
 def test_a_known_crash_of_one_build_is_no_finding_and_ctrl_c_keeps_it(project):
     flags = ["--torch=2.0.1", "--python=3.10", "--seed=1", "--jobs=1", "--function=pdist"]
     status, answer, _ = project("hunt", *flags, "--budget=3", "-o", "out")

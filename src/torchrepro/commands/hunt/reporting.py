@@ -61,14 +61,18 @@ class Reporter:
                 self._write_report(one)
 
     def _known_as(self, proven: Proven) -> str | None:
-        """Other values are a known wrong result only if a reference says which build is wrong."""
+        """Other values are a known wrong result only if a reference says which build is wrong.
+
+        An overwritten input has no reference, and needs none.
+        """
         finding, hunt = proven.finding, self._answer.hunt
         if finding.kind in ("raises", "crashes"):
             strong = self._context.strongly_resembled(proven.failed)
             return strong or failure_in(proven.failed, self._context.own_targets)
         builds = [hunt.candidate, hunt.baseline]
         wrong, right = builds[::-1] if finding.wrong == "baseline" else builds
-        if not (finding.wrong and wrong and finding.script):
+        is_wrong = finding.wrong or finding.id.endswith(":input")
+        if not (is_wrong and wrong and finding.script):
             return None
         return wrong_result_in(finding.script, wrong, right, self._context.own_targets)
 
