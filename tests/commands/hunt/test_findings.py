@@ -14,7 +14,7 @@ from torchrepro.commands.hunt.findings import unconfirmed_in
 from torchrepro.commands.hunt.scripts import finding_of, script_of
 from torchrepro.commands.hunt.shrinking import shrunk
 from torchrepro.commands.hunt.symptoms import Symptom
-from torchrepro.commands.hunt.undefined import is_undefined
+from torchrepro.commands.hunt.undefined import is_undefined, settles
 from torchrepro.inside.hunt.calls import tensors_of
 from torchrepro.inside.hunt.mutations import call_at
 
@@ -140,6 +140,20 @@ INDEX, PLAIN = "torch.int64", tensor([2], [1.0, 2.0])
 )
 def test_only_what_torch_leaves_open_is_undefined(made, symptom, is_open):
     assert is_undefined(made, symptom) is is_open
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "nearby", "is_settled"),
+    [
+        ("0.0", "1.0", ["1.0", "1.0"], True),  # the gradient of det at 0
+        ("2.0", "-5e7", ["2.0001", "1.9999"], True),
+        ("2.0", "nan", ["2.0001", "1.9999"], True),
+        ("99902.1", "-5.43e7", ["22849.7", "-14340.3"], False),  # pinverse of a singular matrix
+        ("1.0", "-1.0", ["1.0", "-1.0"], False),
+    ],
+)
+def test_a_factorisation_counts_only_if_one_result_holds_nearby(before, after, nearby, is_settled):
+    assert settles(changed(before=before, after=after).change, nearby) is is_settled
 
 
 @pytest.mark.parametrize("name", ["sort", "bucketize", "bitwise_left_shift", "int", "put"])

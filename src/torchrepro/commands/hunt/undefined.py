@@ -3,7 +3,7 @@
 import cmath
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from torchrepro.commands.hunt.symptoms import HANG, Bench, Symptom
 from torchrepro.engine.recording import Entry
@@ -34,7 +34,7 @@ _STEPS = {
     "torch.float16": 2.0**-11,
     "torch.bfloat16": 2.0**-8,
 }
-_SETTLES = 0.1  # of the difference, which is as far as a small change of the input may move it
+_SETTLES = 0.1  # of the difference and of the result: as far as a small change of input moves it
 
 
 def _has_odd_numbers(call: Call) -> bool:
@@ -125,10 +125,21 @@ def is_defined(call: Call, symptom: Symptom, backend: str, bench: Bench) -> bool
         return False
     if not ("position" in symptom.change and _FACTORISING.fullmatch(call["function"])):
         return True
-    results = [complex(symptom.change[side]) for side in ("before", "after")]
+    return settles(symptom.change, bench.nearby(call, symptom))
+
+
+def settles(change: Entry, nearby: Sequence[str]) -> bool:
+    """Whether one build's result holds for inputs that are a little off.
+
+    A huge difference alone would let through the noise that inverting a singular matrix gives.
+    """
+    results = [complex(change[side]) for side in ("before", "after")]
     apart = abs(results[0] - results[1])
-    allowed = _SETTLES * (apart if cmath.isfinite(apart) else 1)
+    apart = apart if cmath.isfinite(apart) else 1
     return any(
-        all(abs(complex(near) - result) < allowed for near in bench.nearby(call, symptom))
+        all(
+            abs(complex(near) - result) < _SETTLES * min(apart, max(1, abs(result)))
+            for near in nearby
+        )
         for result in results
     )
