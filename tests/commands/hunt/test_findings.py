@@ -10,11 +10,12 @@ from hypothesis import given, settings, strategies
 
 from torchrepro.commands.compare.scripts import check_of
 from torchrepro.commands.hunt.causes import Cause, Suspect, stem_of
-from torchrepro.commands.hunt.findings import unconfirmed_in
+from torchrepro.commands.hunt.findings import distinct, unconfirmed_in
 from torchrepro.commands.hunt.scripts import finding_of, script_of
 from torchrepro.commands.hunt.shrinking import shrunk
 from torchrepro.commands.hunt.symptoms import Symptom
 from torchrepro.commands.hunt.undefined import is_undefined, settles
+from torchrepro.core.results.model import Attempt, NativeFrame, Stack
 from torchrepro.inside.hunt.calls import tensors_of
 from torchrepro.inside.hunt.mutations import call_at
 
@@ -171,6 +172,29 @@ def test_another_error_of_a_function_that_was_reported_is_news():
     search = SimpleNamespace(unplaced=[], causes={1: again, 2: other})
     assert again.ids == other.ids == {"torch.clamp:raises"}
     assert [*unconfirmed_in(search, old.marks)] == other.untried
+
+
+def crash(function, signal, place, library="libtorch_cpu.so", known=None):
+    finding = finding_of(Suspect(call(function, PLAIN), Symptom("crashes", "crashes", signal)))
+    finding.known = known
+    stack = Stack(native=[NativeFrame(function=place, library=library)])
+    failure = Attempt(outcome="crash", signal=signal, seconds=1, stacks=[stack])
+    return SimpleNamespace(finding=finding, failure=failure)
+
+
+@pytest.mark.parametrize(
+    ("other", "findings"),
+    [
+        (crash("torch.nn.CTCLoss", "SIGSEGV", "ctc_loss_cpu"), 1),
+        (crash("torch.nn.CTCLoss", "SIGSEGV", "malloc", "libc.so.6"), 1),
+        (crash("torch.nn.CTCLoss", "SIGSEGV", "ctc_loss_cpu", known="ctc_loss_label"), 2),
+        (crash("torch.nn.CTCLoss", "SIGFPE", "ctc_loss_cpu"), 2),
+        (crash("torch.bincount", "SIGSEGV", "bincount_cpu"), 2),
+    ],
+)
+def test_damage_to_the_heap_joins_a_new_segfault_of_the_same_function(other, findings):
+    damage = crash("torch.nn.functional.ctc_loss", "SIGABRT", "free", "libc.so.6")
+    assert len(distinct([damage, other])) == findings
 
 
 def test_a_script_fails_by_its_own_assert_where_a_gradient_has_gone():

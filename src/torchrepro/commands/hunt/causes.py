@@ -7,7 +7,7 @@ from pathlib import Path
 from torchrepro.commands.hunt.model import Finding
 from torchrepro.commands.hunt.symptoms import ALONE, COMPILING, EAGER, Bench, Symptom
 from torchrepro.commands.hunt.undefined import is_defined
-from torchrepro.core.results.model import Result
+from torchrepro.core.results.model import Attempt, Result
 from torchrepro.engine.lanes import Worker
 from torchrepro.inside.hunt.calls import Call, oddities, tensors_of
 from torchrepro.inside.hunt.tensors import size_of
@@ -68,6 +68,10 @@ class Proven:
     finding: Finding
     failed: Result  # its script, on the candidate
     folder: Path  # where its files wait
+
+    @property
+    def failure(self) -> Attempt:
+        return self.failed.distinct_failures[0]
 
 
 @dataclass

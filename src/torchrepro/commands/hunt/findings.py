@@ -1,11 +1,16 @@
 """From the causes that a search has come to, to the findings that a user reads."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from torchrepro.commands.hunt.causes import Cause, Proven, Suspect, stem_of
 from torchrepro.commands.hunt.model import Finding
 from torchrepro.commands.hunt.search import Search
-from torchrepro.core.failures.signatures import aftermath_of, blamed_stack, library_frames
+from torchrepro.core.failures.signatures import (
+    Aftermath,
+    aftermath_of,
+    blamed_stack,
+    library_frames,
+)
 
 _KINDS = ("crashes", "values", "raises", "random")
 _TELLING = 8  # words at the end of an error, whose start often names just what it was given
@@ -18,10 +23,29 @@ def proven_in(causes: Iterable[Cause]) -> list[Proven]:
         if cause.proven:
             cause.proven.finding.also = sorted(cause.ids - {cause.proven.finding.id})
             proven.append(cause.proven)
-    return merged(proven, _identity)
+    return _merged(proven, _identity)
 
 
-def merged(proven: Iterable[Proven], identity: Callable[[Proven], object]) -> list[Proven]:
+def distinct(proven: Sequence[Proven]) -> list[Proven]:
+    """One for each known repro. And one stray write may segfault or only damage the heap.
+
+    Damage is never put down to a known segfault, since it would then pass.
+    """
+    segfaults = {
+        stem_of(one.finding.function): id(one)
+        for one in proven
+        if one.failure.signal == "SIGSEGV" and not (one.finding.known or aftermath_of(one.failure))
+    }
+
+    def identity(one: Proven) -> object:
+        stem = stem_of(one.finding.function)
+        is_damage = aftermath_of(one.failure) is Aftermath.HEAP_DAMAGE
+        return one.finding.known or (segfaults.get(stem, (stem,)) if is_damage else id(one))
+
+    return _merged(proven, identity)
+
+
+def _merged(proven: Iterable[Proven], identity: Callable[[Proven], object]) -> list[Proven]:
     found: dict[object, Proven] = {}
     for one in sorted(proven, key=lambda one: order(one.finding)):
         first = found.setdefault(identity(one), one).finding
@@ -31,7 +55,7 @@ def merged(proven: Iterable[Proven], identity: Callable[[Proven], object]) -> li
 
 def _identity(proven: Proven) -> object:
     """A crash has its place. A function and its layer word the same new check differently."""
-    finding, failure = proven.finding, proven.failed.distinct_failures[0]
+    finding, failure = proven.finding, proven.failure
     is_at_its_cause = library_frames(blamed_stack(failure)) and not aftermath_of(failure)
     if failure.outcome == "crash" and is_at_its_cause:
         return failure.signature

@@ -14,7 +14,7 @@ from torchrepro.commands.context import Context
 from torchrepro.commands.hunt import upstream
 from torchrepro.commands.hunt.answer import HuntAnswer
 from torchrepro.commands.hunt.causes import Proven
-from torchrepro.commands.hunt.findings import merged, order
+from torchrepro.commands.hunt.findings import distinct, order
 from torchrepro.commands.hunt.model import Finding
 from torchrepro.commands.hunt.request import HuntRequest
 from torchrepro.core.errors import TorchreproError
@@ -41,7 +41,7 @@ class Reporter:
         assert hunt.candidate
         for one in proven:
             one.finding.known = self._known_as(one)
-        proven = merged(proven, lambda one: one.finding.known or id(one))
+        proven = distinct(proven)
         for finding in (*(one.finding for one in proven), *unconfirmed):
             waive(finding, finding.ids, waivers, hunt.candidate.torch, datetime.date.today())
         for finding in (one.finding for one in proven):
@@ -96,10 +96,9 @@ class Reporter:
 
     def _write_report(self, proven: Proven) -> None:
         finding, script = proven.finding, Path(proven.finding.script or "")
-        failure = proven.failed.distinct_failures[0]
         draft = proven.folder / f"{script.stem}.md"
         text = upstream.render(
-            finding, script.read_text(encoding="utf-8"), failure, self._answer.hunt
+            finding, script.read_text(encoding="utf-8"), proven.failure, self._answer.hunt
         )
         draft.write_text(text, encoding="utf-8")
         finding.report = publish(draft, self._out)[".md"]
