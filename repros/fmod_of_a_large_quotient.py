@@ -9,7 +9,12 @@
 #     "https://github.com/pytorch/pytorch/issues/79009",
 # ]
 # needs.cpu = ["avx2"]
-# triggers = ["torch.fmod() | torch.remainder() | .fmod() | .remainder()"]
+# triggers = [
+#     """torch.fmod(* from torch.finfo/torch.exp/.exp/torch.ldexp/torch.full)
+#        | torch.remainder(* from torch.finfo/torch.exp/.exp/torch.ldexp/torch.full)
+#        | .fmod(* from torch.finfo/torch.exp/.exp/torch.ldexp/torch.full)
+#        | .remainder(* from torch.finfo/torch.exp/.exp/torch.ldexp/torch.full)""",
+# ]
 # only-if = "on the CPU, the dividend over the divisor is beyond the range of their float dtype"
 # affected = [{}]
 # warm = true
