@@ -59,6 +59,7 @@ def test_a_new_finding_exits_1_and_a_doubt_exits_2(hunt, more, status):
     [
         (["torch.linalg.*", "CLIP"], ["torch.linalg.det", "torch.clamp"]),
         (["relu", "Tensor.clamp_"], ["torch.nn.functional.relu", "torch.clamp"]),
+        (["det", "Linear"], ["torch.linalg.det", "torch.nn.Linear"]),
         ([], [*NAMES]),
     ],
 )

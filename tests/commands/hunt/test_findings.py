@@ -13,8 +13,8 @@ from torchrepro.commands.hunt.causes import Cause, Suspect, stem_of
 from torchrepro.commands.hunt.findings import distinct, unconfirmed_in
 from torchrepro.commands.hunt.scripts import finding_of, script_of
 from torchrepro.commands.hunt.shrinking import shrunk
-from torchrepro.commands.hunt.symptoms import Symptom
-from torchrepro.commands.hunt.undefined import is_undefined, settles
+from torchrepro.commands.hunt.symptoms import Bench, Symptom
+from torchrepro.commands.hunt.undefined import is_defined, is_undefined, settles
 from torchrepro.core.results.model import Attempt, NativeFrame, Stack
 from torchrepro.inside.hunt.calls import tensors_of
 from torchrepro.inside.hunt.mutations import call_at
@@ -121,6 +121,8 @@ INDEX, PLAIN = "torch.int64", tensor([2], [1.0, 2.0])
         (call("torch.scatter", PLAIN, 0, tensor([2], [1, 0], INDEX), PLAIN), changed(), False),
         (call("torch.bucketize", PLAIN, tensor([2], [2.0, 1.0])), changed(), True),
         (call("torch.bucketize", tensor([2], [2.0, 1.0]), PLAIN), changed(), False),
+        (call("torch.nn.CTCLoss", tensor([4, 3]), tensor([2], [1, 3], INDEX)), changed(), True),
+        (call("torch.nn.CTCLoss", tensor([4, 3]), tensor([2], [1, 2], INDEX)), changed(), False),
         (call("torch.bitwise_left_shift", tensor([1], [1], INDEX), 70), changed(), True),
         (
             call("torch.fft.fft", tensor([7], [1], INDEX)),
@@ -157,7 +159,18 @@ def test_a_factorisation_counts_only_if_one_result_holds_nearby(before, after, n
     assert settles(changed(before=before, after=after).change, nearby) is is_settled
 
 
-@pytest.mark.parametrize("name", ["sort", "bucketize", "bitwise_left_shift", "int", "put"])
+@pytest.mark.parametrize(("lasts", "is_a_difference"), [(30, False), (math.inf, True)])
+def test_a_crash_is_no_difference_if_repeats_kill_the_baseline(lasts, is_a_difference):
+    def ask(step, items, *_):
+        return [{"parts": {}} if count < lasts else {"died": 6} for count in range(len(items))]
+
+    bench, crashes = Bench(SimpleNamespace(ask=ask), None), Symptom("crashes", "crashes", "SIGSEGV")
+    assert is_defined(SEEDS[0], crashes, "", bench) is is_a_difference
+
+
+@pytest.mark.parametrize(
+    "name", ["sort", "bucketize", "bitwise_left_shift", "int", "put", "ctc_loss"]
+)
 def test_a_call_that_has_lost_its_tensors_is_still_judged(name):
     made = call(f"torch.{name}", 1, {"source": "torch.int8"}, [2])
     assert not is_undefined(made, changed("gradients[0]"))

@@ -66,10 +66,8 @@ def _blocks(hunt: Hunt) -> Iterator[Block]:
     if hunt.not_reached:
         yield Text(f"A larger --budget would reach {_some(hunt.not_reached)}.", wraps=True)
     if hunt.lone_crashes:
-        why = "so an earlier call may have damaged the heap"
-        yield Text(
-            f"Not seen again when made alone, {why}: {_some(hunt.lone_crashes)}.", wraps=True
-        )
+        why = "the call did not crash again alone, or crashes a baseline too"
+        yield Text(f"Not counted, since {why}: {_some(hunt.lone_crashes)}.", wraps=True)
     made = f"Made {counted(hunt.calls, 'call')}, and held {hunt.compiled:,} against torch.compile."
     yield Text(f"{made} --seed {hunt.seed} repeats them.", wraps=True)
 

@@ -30,7 +30,4 @@ def chosen(
 def _fits(name: str, glob: str) -> bool:
     name, glob = name.lower(), glob.lower()
     whole = f"torch.tensor{name}" if name.startswith(".") else name
-    return any(
-        fnmatch.fnmatchcase(whole, f"{start}{glob}")
-        for start in ("", "torch.", "torch.nn.functional.")
-    )
+    return fnmatch.fnmatchcase(f".{whole}", f"*.{glob}")

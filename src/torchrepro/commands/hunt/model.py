@@ -48,7 +48,9 @@ class Hunt(Part):
     seconds: float = Field(0, description="For how long all cores made the calls that were eager")
     not_tried: list[str] = Field([], description="The functions that had no valid call")
     not_reached: list[str] = Field([], description="The functions whose turn had not yet come")
-    lone_crashes: list[str] = Field([], description="The ids of crashes that did not recur alone")
+    lone_crashes: list[str] = Field(
+        [], description="The ids of crashes that did not recur alone, or that the baseline has too"
+    )
     unconfirmed: list[Finding] = Field([], description="Seen in a fork, and by no script")
     seen_again: list[str] = Field([], description="The ids that `--since` left out")
     reported: dict[str, datetime.date] = Field(

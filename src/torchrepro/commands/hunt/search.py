@@ -59,7 +59,7 @@ class Search:
         self._proving = 0.0  # seconds so far
         self._being_proved: set[Key] = set()
         self.causes: dict[Key, Cause] = {}
-        self.lone_crashes: set[str] = set()  # the ids of those that did not recur by themselves
+        self.lone_crashes: set[str] = set()
         self.valid: Counter[str] = Counter()
         self.calls = self.compiled = 0
         self.why_not_compiled: dict[str, str | None] = {}  # by backend, once that was tried

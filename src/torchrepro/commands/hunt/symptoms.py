@@ -21,6 +21,7 @@ HANG = "hang"
 _ONES = {"dtype": "torch.float32", "shape": [2], "values": [1], "layout": "dense", "learns": False}
 _EASY = {**PLAIN, "function": "torch.neg", "callee": "torch.neg", "arguments": [["", _ONES]]}
 _MOST_DEATHS = 3  # in one batch, since each takes a new fork
+_REPEATS, _REPEATING = 100, 0.3  # calls, and the most seconds for them
 _OUT_OF_MEMORY = re.compile(r"can't allocate|not enough memory|bad_alloc|could not create a|mmap")
 _INTERNAL = re.compile(r"INTERNAL ASSERT|SystemError")
 _PARTICULARS = re.compile(
@@ -101,6 +102,12 @@ class Bench:
         }
         item, worker = {"call": call, "more": more}, COMPILING.get(backend, EAGER)
         return bool(self.candidate.ask("twice", [item], worker)[0].get("is_equal"))
+
+    def baseline_survives(self, call: Call) -> bool:
+        """A stray write may land somewhere harmless once, but seldom a hundred times."""
+        items = [{"call": call}] * _REPEATS
+        answers = self.baseline.ask("make", items, ALONE, _REPEATING) if self.baseline else []
+        return not any("died" in answer for answer in answers)
 
     def nearby(self, call: Call, symptom: Symptom) -> list[str]:
         """What the element that changed is, on a few inputs that are a little off."""

@@ -51,6 +51,12 @@ def _shifts_too_far(call: Call) -> bool:
     return not all(0 <= bits < 8 for bits in numbers)
 
 
+def _has_a_label_of_no_class(call: Call) -> bool:
+    scores, *others = tensors_of(call) or [{"shape": []}]
+    classes = [0, *scores["shape"]][-1]
+    return not all(0 <= label < classes for label in values_of(others[:1]))
+
+
 def _repeats_an_index(call: Call) -> bool:
     return any(_repeats_a_value(one) for one in tensors_of(call)[1:] if one["dtype"] in WHOLE)
 
@@ -94,6 +100,7 @@ _OPEN: dict[str, Callable[[Call], bool]] = {
     r"bitwise_(left|right)_shift": _shifts_too_far,
     r"index_(put|copy)|put|scatter|max_?unpool.d": _repeats_an_index,
     r"circularpad.d": lambda call: min(signs_of(call).values(), default=0) < 0,
+    r"ctc_?loss": _has_a_label_of_no_class,
     r"searchsorted|bucketize": _is_unsorted,
     r"topk|unique": lambda call: ["sorted", False] in call["arguments"],
 }
@@ -121,7 +128,9 @@ def is_undefined(call: Call, symptom: Symptom) -> bool:
 def is_defined(call: Call, symptom: Symptom, backend: str, bench: Bench) -> bool:
     if is_undefined(call, symptom):
         return False
-    if symptom.change and not bench.repeats_itself(call, symptom, backend):
+    if not symptom.change:
+        return bench.baseline_survives(call)
+    if not bench.repeats_itself(call, symptom, backend):
         return False
     if not ("position" in symptom.change and _FACTORISING.fullmatch(call["function"])):
         return True
