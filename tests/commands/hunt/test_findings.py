@@ -11,6 +11,7 @@ from hypothesis import given, settings, strategies
 from torchrepro.commands.compare.scripts import check_of
 from torchrepro.commands.hunt.causes import Cause, Suspect, stem_of
 from torchrepro.commands.hunt.findings import distinct, unconfirmed_in
+from torchrepro.commands.hunt.references import add_reference
 from torchrepro.commands.hunt.scripts import finding_of, script_of
 from torchrepro.commands.hunt.shrinking import shrunk
 from torchrepro.commands.hunt.symptoms import Bench, Symptom
@@ -166,6 +167,26 @@ def test_a_crash_is_no_difference_if_repeats_kill_the_baseline(lasts, is_a_diffe
 
     bench, crashes = Bench(SimpleNamespace(ask=ask), None), Symptom("crashes", "crashes", "SIGSEGV")
     assert is_defined(SEEDS[0], crashes, "", bench) is is_a_difference
+
+
+@pytest.mark.parametrize(
+    ("alpha", "references", "wrong"),
+    [
+        (2, ("1.0", "1.0"), "candidate"),
+        (2, ("0.0", "0.0"), "baseline"),
+        (2, ("1.0", "0.0"), None),
+        (-(2**63), ("1.0", "1.0"), None),
+    ],
+)
+def test_no_build_is_blamed_by_a_reference_that_may_share_the_fault(alpha, references, wrong):
+    def lane(value):
+        return SimpleNamespace(ask=lambda *_: [{"method": "float64", "value": value}])
+
+    one = tensor([1], [1.0])
+    suspect = Suspect(call("torch.rsub", one, one, alpha=alpha), changed())
+    finding = finding_of(suspect)
+    add_reference(finding, suspect, Bench(*map(lane, references)))
+    assert finding.wrong == wrong
 
 
 @pytest.mark.parametrize(

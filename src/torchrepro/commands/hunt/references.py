@@ -6,8 +6,10 @@ from torchrepro.commands.compare.wording import shown_apart
 from torchrepro.commands.hunt.causes import Suspect
 from torchrepro.commands.hunt.model import Finding
 from torchrepro.commands.hunt.symptoms import ALONE, Bench
+from torchrepro.inside.hunt.calls import numbers_of
 
 _NEAR = 0.1  # of the distance between the two results
+_HUGE = 2**31 - 1
 
 
 def add_reference(finding: Finding, suspect: Suspect, bench: Bench) -> None:
@@ -15,6 +17,9 @@ def add_reference(finding: Finding, suspect: Suspect, bench: Bench) -> None:
     change = suspect.symptom.change
     if suspect.symptom.kind != "values" or "position" not in change:
         return
+    numbers = (holder[index] for holder, index in numbers_of(suspect.call))
+    if any(isinstance(number, int) and abs(number) >= _HUGE for number in numbers):
+        return  # it overflows in the same way when the tensors are float64
     more = {"differentiated": suspect.symptom.differentiated}
     item = {"call": suspect.call, "change": change, "more": more}
     lanes = (bench.candidate,) if suspect.backend else (bench.first, bench.candidate)
