@@ -26,11 +26,13 @@ multiplies by the determinant, which is 0 here.
 """
 
 import sys
+import time
 
 import torch
 
 matrix = torch.zeros(1, 1, dtype=torch.float64, requires_grad=True)
 determinant = matrix[0, 0] if "--workaround" in sys.argv else torch.linalg.det(matrix)
 determinant.backward()
+time.sleep(0.2)  # Old builds hang at exit if their autograd thread is still starting.
 got = matrix.grad.item()
 assert abs(got - 1) < 1e-6, f"the gradient of det is {got}, not 1"

@@ -27,6 +27,7 @@ where a half is 0. The forward value is right.
 
 import math
 import sys
+import time
 
 import torch
 
@@ -34,5 +35,6 @@ value, exponent = torch.ones(1, requires_grad=True), torch.tensor([-2])
 if "--workaround" in sys.argv:
     exponent = exponent.to(value.dtype)
 torch.ldexp(value, exponent).backward()
+time.sleep(0.2)  # Old builds hang at exit if their autograd thread is still starting.
 got, right = value.grad.item(), math.ldexp(1, -2)
 assert got == right, f"the gradient of ldexp is {got}, not {right}"

@@ -41,6 +41,19 @@ def test_it_fakes_nothing(repro):
     assert repro.header.has_workaround_flag == ("--workaround" in repro.path.read_text())
 
 
+@each_repro
+def test_it_pauses_after_a_backward_pass_that_old_builds_survive(repro):
+    # Without the pause, 1.8.1 hangs at exit in about one run of six, which a sweep seldom sees.
+    tree = ast.parse(repro.path.read_text())
+    calls = " ".join(ast.unparse(n.func) for n in ast.walk(tree) if isinstance(n, ast.Call))
+    survived = any(
+        record.release.release < (1, 10) and record.attempts > record.failures
+        for record in repro.evidence.plain()
+    )
+    if survived and re.search(r"\.backward\b|\bautograd\.", calls):
+        assert "time.sleep" in calls
+
+
 @pytest.mark.parametrize(
     "source",
     [
