@@ -111,6 +111,26 @@ def test_a_sweep_measures_every_release_and_each_boundary_fresh_and_then_nothing
     assert (again.status, again.results) == (0, [])
 
 
+def test_a_sweep_measures_again_all_that_earlier_code_did(cli):
+    for version in ("2.4.0", "2.4.1", "2.4.2"):
+        torch_wheel(cli.wheels, version, SEGV)
+    script = cli.folder / cli.repro("affected = [{}]", 'workaround = "Rest"', body=BODY)
+    # The profile has only the last patch, and would ask for a warm attempt.
+    for flags in (("2.4.0", "--fresh"), ("2.4.1", "--workaround")):
+        cli("run", script, "--torch", *flags)
+        cli("record", (cli.folder / "results.json").rename(cli.folder / "earlier.json"))
+    script.write_text(script.read_text() + "pass\n")
+
+    partly = cli("sweep", script, "--torch", "2.4.2")
+    assert (partly.status, "update its header" in partly.output) == (1, False)
+    assert "2 records measured its earlier code" in partly.output
+    done = cli("sweep", script)
+    assert done.status == 0, done.output
+    assert {record["code"] for record in records(cli)} == {load_script(script).metadata.code}
+    measured = {(record["torch"], "workaround" in record) for record in records(cli)}
+    assert measured >= {("2.4.0", False), ("2.4.1", True)}
+
+
 @pytest.mark.parametrize(("tried_later", "failures"), [(True, [5]), (False, [])])
 def test_a_sweep_fills_a_gap_with_an_older_python(cli, tried_later, failures):
     newer = f"3.{sys.version_info.minor + 1}"

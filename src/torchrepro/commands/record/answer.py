@@ -24,7 +24,7 @@ class RecordAnswer(Informing):
     def own_view(self) -> View:
         recorded = self.recorded
         blocks = [
-            Text(f"{repro}: update its header: {problem}", "notice")
+            Text(f"{repro}: {problem}", "notice")
             for repro, problems in recorded.contradictions.items()
             for problem in problems
         ]

@@ -93,9 +93,13 @@ class Recorder:
         for path, (target, evidence) in self._opened.items():
             assert target.header
             recorded.files.append(stored_path(path))
-            problems = contradictions(target.header, evidence)
+            denied = contradictions(target.header, evidence)
+            problems = [f"update its header: {problem}" for problem in denied]
             if outdated := evidence.of_other_code(target.metadata.code):
-                problems.append(f"{counted(len(outdated), 'record')} measured its earlier code")
+                problems.append(
+                    f"{counted(len(outdated), 'record')} measured its earlier code:"
+                    " sweep it, and delete any that this machine cannot measure again"
+                )
             if problems:
                 recorded.contradictions[path.stem] = problems
         return recorded

@@ -79,7 +79,8 @@ class _Wanted:
         self._releases = known_releases()
 
     def lacking(self, target: Target, evidence: Evidence) -> Iterator[Case]:
-        for case in self._wanted(target, evidence):
+        wanted_anyway = list(self._wanted(target, evidence))
+        for case in (*wanted_anyway, *self._outdated(target, evidence, wanted_anyway)):
             header, cell = target.header, case.cell
             assert header and cell.torch
             records = [
@@ -129,6 +130,20 @@ class _Wanted:
             is_fresh = case.cell in beside or (case.cell in failing and header.warm)
             if is_fresh or case.cell not in failing:
                 yield dataclasses.replace(case, fresh=is_fresh)
+
+    def _outdated(self, target: Target, evidence: Evidence, planned: list[Case]) -> Iterator[Case]:
+        """The further cases whose records are of the script's earlier code."""
+        if self._resolver is None:
+            return
+        seen = {(_place(case.cell), case.backend, case.workaround) for case in planned}
+        for old in evidence.of_other_code(target.metadata.code):
+            which = (old.release, old.python), old.backend, old.workaround
+            cell = self._cell_of(str(old.release), [old.python])
+            if which not in seen and cell.spec:
+                seen.add(which)
+                for case in make_cases([target], [cell]):
+                    if case.backend == old.backend:
+                        yield dataclasses.replace(case, workaround=old.workaround)
 
     def _beside_boundaries(self, target: Target) -> Iterator[Cell]:
         assert target.header

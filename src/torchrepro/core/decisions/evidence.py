@@ -48,7 +48,7 @@ class Evidence(BaseModel):
     def add(self, record: Record) -> bool:
         """Count a measurement once. It takes the place of one of the script's earlier code."""
         if record.code:
-            outdated = [old for old in self.of_other_code(record.code) if old.key == record.key]
+            outdated = [old for old in self.of_other_code(record.code) if old.case == record.case]
             self.records = [old for old in self.records if old not in outdated]
         alike = [old for old in self.records if old.key == record.key]
         known = next((old for old in alike if old.provenance == record.provenance), None)

@@ -296,9 +296,13 @@ class Record(BaseModel):
         return self.attempts > 0 and not self.failures and not self.other_failures
 
     @property
-    def key(self) -> tuple[Version, Version, str, str, bool, bool]:
+    def case(self) -> tuple[Version, Version, str, str, bool]:
         build = Version(self.torch), python_order(self.python), self.platform
-        return *build, self.backend or "", self.workaround, self.warm
+        return *build, self.backend or "", self.workaround
+
+    @property
+    def key(self) -> tuple[Version, Version, str, str, bool, bool]:
+        return *self.case, self.warm
 
 
 class Repro(Header):
