@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sys
 
@@ -248,6 +249,13 @@ def test_shards_cover_the_run_and_keep_builds_together(cli):
     assert [shard.status for shard in shards] == [0, 0, 0]
     jobs = json.loads((cli.folder / "jobs.json").read_text())["include"]
     assert [job["shard"] for job in jobs] == ["1/2", "2/2"]
+
+
+def test_each_installed_python_is_offered_once(cli):
+    refused = cli("run", "--torch", "2.4.0", "--python", "3.99")
+    offered = re.findall(r"\d[\w.]+", refused.output.partition("one of:")[2])
+    assert offered
+    assert len(offered) == len(set(offered))
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ class Pythons:
             )
         except BuildError as error:
             cause = str(error).splitlines()[-1].strip().removeprefix("cause: ")
-            have = ", ".join(python.version for python in self._list("installed"))
+            have = ", ".join(dict.fromkeys(python.version for python in self._list("installed")))
             self._refusals[request] = BuildError(
                 f"Python {request} is not installed and could not be downloaded ({cause})."
                 f" Install it, or give --python one of: {have}"
