@@ -252,6 +252,10 @@ def test_shards_cover_the_run_and_keep_builds_together(cli):
 
 
 def test_each_installed_python_is_offered_once(cli):
+    torch_wheel(cli.wheels, "2.4.0")
+    for name in ("python", "python3"):
+        (cli.folder / name).symlink_to(os.path.realpath(sys.executable))
+    cli.env["UV_PYTHON_SEARCH_PATH"] = str(cli.folder)
     refused = cli("run", "--torch", "2.4.0", "--python", "3.99")
     offered = re.findall(r"\d[\w.]+", refused.output.partition("one of:")[2])
     assert offered
