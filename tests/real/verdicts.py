@@ -17,6 +17,10 @@ WIDE, TIED = torch.randn(40, 3000), torch.ones(4, 50)
 SMALL, SQUARE = torch.randn(30, 30), torch.eye(8) + torch.randn(8, 8) / 9
 MASKED = torch.cat([SMALL[:9], torch.full((21, 30), torch.finfo().min)])
 LEAF = SMALL.clone().requires_grad_()
+# Both are badly conditioned, and the last bits of all their numbers are 0.
+WIDENED = (1 / (torch.arange(1.0, 7) + torch.arange(6)[:, None])).double()
+WHOLE = torch.vander(torch.arange(1.0, 10)).double()
+TRANSPOSED = "x0.inverse()", "x0.T.inverse().T"
 OFF_GRADIENT = "x0.tanh().detach() + 1.001 * (x0.tanh() - x0.tanh().detach())"
 NAN_ROW = "x0.exp().index_fill(0, torch.tensor([29]), float('nan'))"
 OTHER_SEED = "torch.manual_seed(99) and "
@@ -26,7 +30,13 @@ CASES = {
     "another order of a product": (WIDE, "x0 @ x0.T", "(x0[:, None] * x0).sum(2)", "same"),
     "a sum that cancels": (WIDE, "(x0 - x0.mean()).sum() + 9", "x0.new_tensor(9)", "same"),
     "an exact 0": (TIED, "torch.fft.rfft(x0).real", "torch.fft.rfft(x0).real + 1e-7", "same"),
-    "another way to a solution": (SQUARE, "x0.inverse()", "x0.T.inverse().T", "same"),
+    "another way to a solution": (SQUARE, *TRANSPOSED, "same"),
+    "the same, widened from float32": (WIDENED, *TRANSPOSED, "same"),
+    "the same, of whole numbers": (WHOLE, *TRANSPOSED, "same"),
+    "the same, in complex128": (WIDENED * (1 + 0.3j), *TRANSPOSED, "same"),
+    "a solution off by 0.01%": (WIDENED, "x0.inverse()", "x0.inverse() * 1.0001", "result"),
+    "float64 at a step": (TIED.double(), "x0.floor()", "x0.floor() - 0.001", "result"),
+    "float64 at a tie": (TIED.double(), "x0.ge(1)", "x0.gt(1)", "result"),
     "bfloat16 rounded twice": (SMALL.bfloat16(), "x0.sigmoid()", "1 / (1 + (-x0).exp())", "same"),
     "another of equal elements": (TIED, "x0.argmax(1)", "x0.argmax(1) + 7", "same"),
     "off by 0.01%": (WIDE, "x0 @ x0.T", "x0 @ x0.T * 1.0001", "result"),

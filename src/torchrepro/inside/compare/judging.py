@@ -17,6 +17,9 @@ from .tensors import Store, coarsen, dense, digest_of
 _M_PERTURB = -6
 _OTHER_SEEDS = range(1, 7)
 _ENOUGH_DRAWS = 256  # elements, to tell one distribution from another
+_DOUBLES = ("torch.float64", "torch.complex128")
+_SHAKE = 2**-24
+_SHARE_OF_SHAKE = 2**-20  # leaves as much as 8 cleared bits, and next to nothing of a jump
 
 
 def judge(making: Making, after: dict[str, Any], store: Store) -> dict[str, Any]:
@@ -148,6 +151,19 @@ def _measure_own_error(making: Making, roundings: dict[str, Rounding]) -> None:
     for change, widen in ((widened, True), (rounded_otherwise, False)):
         with contextlib.suppress(Exception):  # not every function has a kernel for float64
             _allow_for(_detached(making.parts(change, widen=widen), roundings), roundings, making)
+    # Doubles have no wider type, and one that was a float32 or is whole has no last bits to clear.
+    if any(tensor["dtype"] in _DOUBLES for tensor in making.sample["tensors"]):
+        with contextlib.suppress(Exception):  # a shaken input may be refused
+            for name, part in _detached(making.parts(_shaken), roundings).items():
+                roundings[name].allow_for_share(part, _SHARE_OF_SHAKE)
+
+
+def _shaken(tensor: Any) -> Any:
+    if str(tensor.dtype) not in _DOUBLES:
+        return tensor
+    generator = torch.Generator().manual_seed(0)
+    draws = torch.rand(tensor.shape, dtype=torch.float64, generator=generator)
+    return tensor * (1 + _SHAKE * (2 * draws - 1))
 
 
 def _allow_for(parts: dict[str, Any], roundings: dict[str, Rounding], making: Making) -> None:

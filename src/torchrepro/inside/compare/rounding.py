@@ -70,6 +70,11 @@ class Rounding:
             rest = (error - self._relative * before).nan_to_num(0, 0, 0)
             self._absolute = max(self._absolute, rest.max().item())
 
+    def allow_for_share(self, other: Any, share: float) -> None:
+        """Take in a share of the way to a result whose inputs were moved further than rounding."""
+        if not self._is_exact and other.shape == self._before.shape:
+            self.allow_for(self._before + share * (other - self._before))
+
     def excess(self, after: Any) -> Excess | None:
         elements, worst, most = 0, None, 1.0
         for start, before, error in self._errors(after):
