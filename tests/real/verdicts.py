@@ -41,6 +41,8 @@ CASES = {
     "another of equal elements": (TIED, "x0.argmax(1)", "x0.argmax(1) + 7", "same"),
     "off by 0.01%": (WIDE, "x0 @ x0.T", "x0 @ x0.T * 1.0001", "result"),
     "off beside a mask": (MASKED, "x0 + 1", "x0 + 1.001", "result"),
+    "off beside masks that cancel": (MASKED.double(), "x0.diff()", "x0.diff() * 1.001", "result"),
+    "off beside ties": (MASKED.double().clamp(-1e9), "x0.diff()", "x0.diff() + 1e-6", "result"),
     "bfloat16 off by a tenth": (SMALL.bfloat16(), "x0.sigmoid()", "x0.sigmoid() * 1.1", "result"),
     "float64 by way of float32": (
         SMALL.double(),

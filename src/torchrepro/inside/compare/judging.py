@@ -11,7 +11,7 @@ import torch
 
 from .making import Making, widened
 from .names import CHOOSING
-from .rounding import Excess, Rounding, typical_size
+from .rounding import HUGE, Excess, Rounding, typical_size
 from .tensors import Store, coarsen, dense, digest_of
 
 _M_PERTURB = -6
@@ -145,7 +145,7 @@ def _measure_own_error(making: Making, roundings: dict[str, Rounding]) -> None:
         if tensor.element_size() > 2 and tensor.is_floating_point():
             coarse = tensor.clone()
             coarsen(coarse, 2 if tensor.dtype is torch.float32 else 8)
-            return coarse.where(tensor.abs() < 1e30, tensor)
+            return _with_masks_of(tensor, coarse)
         return tensor
 
     for change, widen in ((widened, True), (rounded_otherwise, False)):
@@ -161,9 +161,13 @@ def _measure_own_error(making: Making, roundings: dict[str, Rounding]) -> None:
 def _shaken(tensor: Any) -> Any:
     if str(tensor.dtype) not in _DOUBLES:
         return tensor
-    generator = torch.Generator().manual_seed(0)
-    draws = torch.rand(tensor.shape, dtype=torch.float64, generator=generator)
-    return tensor * (1 + _SHAKE * (2 * draws - 1))
+    scatter = (1e4 * tensor.abs()).sin()  # of the value alone, so that ties stay ties
+    return _with_masks_of(tensor, tensor * (1 + _SHAKE * scatter))
+
+
+def _with_masks_of(tensor: Any, moved: Any) -> Any:
+    """A mask that moved would allow so much that no other element could differ."""
+    return moved.where(tensor.abs() < HUGE, tensor)
 
 
 def _allow_for(parts: dict[str, Any], roundings: dict[str, Rounding], making: Making) -> None:

@@ -17,7 +17,7 @@ MARGIN = 8  # times the baseline's own error
 _CHUNK = 1 << 18  # elements, so that a large output needs little more memory
 _DOUBLE_UNIT = 1e-14  # float64 has no wider type that would show its error
 _MOST_RELATIVE = 32  # units; an error beyond this is taken for cancellation, and is absolute
-_HUGE = 1e30  # such a number is a mask
+HUGE = 1e30  # such a number is a mask
 
 
 class Excess(NamedTuple):
@@ -115,7 +115,7 @@ def _at(tensor: Any, index: int) -> Any:
 def _some_sizes(tensor: Any) -> Any:
     flat = tensor.flatten()
     sizes = widened(flat[:: (len(flat) // _CHUNK) | 1]).to(torch.complex128).abs()
-    return sizes[(sizes > 0) & (sizes < _HUGE)]
+    return sizes[(sizes > 0) & (sizes < HUGE)]
 
 
 def typical_size(tensor: Any) -> float:
